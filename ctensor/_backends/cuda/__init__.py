@@ -1,0 +1,1 @@
+"""NVIDIA GPUs as a back end. Importing this loads neither PyCUDA nor the driver."""
