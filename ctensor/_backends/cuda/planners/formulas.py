@@ -1,0 +1,88 @@
+"""The formula of each elementwise kernel, as in cpu/kernels/elementwise_*.cpp."""
+
+from __future__ import annotations
+
+import functools
+from typing import cast
+
+from ctensor import dtypes
+from ctensor._backends.cuda import plan
+from ctensor._backends.cuda.plan import C_TYPES, Launch, Operand, Request, plans
+from ctensor._backends.cuda.planners.elementwise import plan_formula
+
+# The 16-bit floats are computed as float32, and converted as they are loaded and stored.
+FLOATS = (dtypes.float32, dtypes.float64)
+INTEGERS = plan.INTEGERS
+BOOLS = (dtypes.bool,)
+
+# These kernels have the formula of their own name: "leaky_relu" has LeakyRelu.
+NAMESAKES = {
+    FLOATS: """
+        div lerp floor ceil round trunc reciprocal sqrt rsqrt
+        floor_divide trunc_divide remainder fmod
+        exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh erf
+        tanh tanh_backward sigmoid sigmoid_backward relu_backward leaky_relu leaky_relu_backward
+        gelu gelu_backward gelu_tanh gelu_tanh_backward silu silu_backward softplus log_sigmoid
+    """,
+    FLOATS + INTEGERS: "add mul sub sub_scaled neg abs sign square relu",
+    FLOATS + INTEGERS + BOOLS: """
+        add_scaled eq ne lt le gt ge maximum minimum clamp where masked_fill
+    """,
+    INTEGERS + BOOLS: "bitwise_and bitwise_or bitwise_xor",
+    INTEGERS: "bitwise_not",
+}
+
+OTHERS = [
+    ("add", BOOLS, "BitwiseOr"),
+    ("mul", BOOLS, "BitwiseAnd"),
+    ("sign", BOOLS, "Identity"),
+    ("bitwise_not", BOOLS, "LogicalNot"),
+    ("addcmul", FLOATS + INTEGERS, "AddCMul"),
+    ("addcdiv", FLOATS, "AddCDiv"),
+    ("pow", INTEGERS, "IntegerPow"),
+    ("bitwise_left_shift", INTEGERS, "LeftShift"),
+    ("bitwise_right_shift", INTEGERS, "RightShift"),
+    *((kernel, INTEGERS, "Identity") for kernel in ("floor", "ceil", "round", "trunc")),
+]
+
+INTEGER_DIVISIONS = {
+    "floor_divide": "IntegerFloorDivide",
+    "trunc_divide": "IntegerTruncDivide",
+    "remainder": "IntegerRemainder",
+    "fmod": "IntegerFmod",
+}
+
+
+def _operands(request: Request) -> list[Operand]:
+    return cast(list[Operand], request.operands)
+
+
+def _plan(formula: str, request: Request) -> list[Launch]:
+    return [plan_formula(f"formulas::{formula}<{C_TYPES[request.dtype]}>", _operands(request))]
+
+
+def _plan_integer_division(formula: str, request: Request) -> list[Launch]:
+    checked = f"elementwise::IntegerDivision<formulas::{formula}<{C_TYPES[request.dtype]}>>"
+    return [plan_formula(checked, _operands(request), can_fault=True)]
+
+
+@plans("pow", FLOATS)
+def _plan_pow(request: Request) -> list[Launch]:
+    operands = _operands(request)
+    formula = "elementwise::PowOfOneExponent" if operands[2].numel == 1 else "formulas::Pow"
+    return [plan_formula(f"{formula}<{C_TYPES[request.dtype]}>", operands)]
+
+
+def _register() -> None:
+    namesakes = [
+        (kernel, for_dtypes, kernel.title().replace("_", ""))
+        for for_dtypes, kernels in NAMESAKES.items()
+        for kernel in kernels.split()
+    ]
+    for kernel, for_dtypes, formula in [*namesakes, *OTHERS]:
+        plans(kernel, for_dtypes)(functools.partial(_plan, formula))
+    for kernel, formula in INTEGER_DIVISIONS.items():
+        plans(kernel, INTEGERS)(functools.partial(_plan_integer_division, formula))
+
+
+_register()
