@@ -51,12 +51,17 @@ def allocate_strided(size, stride, dtype, Backend backend not None) -> Tensor:
     return wrap(new_storage(backend, elements * dtype.itemsize), code_of(dtype), &geometry)
 
 
-def allocate_like(model: Tensor, dtype=None, bint keep_order=True) -> Tensor:
+def allocate_like(model: Tensor, dtype=None, bint keep_order=True, Backend backend=None) -> Tensor:
     cdef int code = model.code if dtype is None else code_of(dtype)
-    cdef Tensor tensor = new_tensor(model.storage.backend, code, model.rank, model.sizes)
+    backend = model.storage.backend if backend is None else backend
+    cdef Tensor tensor = new_tensor(backend, code, model.rank, model.sizes)
     if keep_order and not model.flags & CONTIGUOUS:
         order_dims_like(tensor, model)
     return tensor
+
+
+def backend_of(tensor: Tensor) -> Backend:
+    return tensor.storage.backend
 
 
 def forget_writes(tensor: Tensor) -> None:

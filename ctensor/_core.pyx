@@ -165,11 +165,7 @@ cdef class TensorBase:
     def grad(self, TensorBase value):
         if value is self:
             raise RuntimeError("a tensor cannot be its own gradient")
-        if value is not None and not (
-            value.code == self.code
-            and value.storage.backend is self.storage.backend
-            and has_shape(value, self.rank, self.sizes)
-        ):
+        if value is not None and not is_alike(value, self):
             raise RuntimeError(f"cannot assign a gradient of {summary(value)} to a tensor of {summary(self)}")
         self.gradient = value
 
@@ -194,7 +190,7 @@ cdef class TensorBase:
             raise RuntimeError(f"a tensor that requires grad cannot be given data of {source.dtype}")
         if (self.flags ^ source.flags) & SPARSE:
             raise RuntimeError(f"a tensor of layout {self.layout} cannot be given data of {source.layout}")
-        if source.code != self.code or not has_shape(source, self.rank, self.sizes):
+        if not is_alike(source, self):
             self.accumulator = NULL
         # `x.data -= step` hands the same memory back, and writes to x's aliases must still be noticed.
         cdef Storage storage = self.storage
@@ -216,6 +212,10 @@ cdef object TensorType = Tensor
 
 cdef inline TensorBase blank(cls):
     return <TensorBase>(<PyTypeObject*>TensorBase).tp_new(<type>cls, <PyObject*>(), NULL)
+
+
+cdef bint is_alike(TensorBase a, TensorBase b) noexcept:
+    return a.code == b.code and a.storage.backend is b.storage.backend and has_shape(a, b.rank, b.sizes)
 
 
 cdef bint is_same_memory(Storage a, Storage b) noexcept:

@@ -19,6 +19,7 @@ from ctensor._view_nodes cimport overlaps_itself
 
 import warnings
 
+from ctensor._backends.kernel import refuse_devices
 from ctensor._history import name_last_writer
 
 # For each feature's bit, `handler(op, args, in_place)`, which usually ends up calling `op.call`.
@@ -288,6 +289,8 @@ def write_out(target: Tensor, result: Tensor, name: str) -> Tensor:
         )
     check_writable(target)
     check_cast(result.code, target.code)
+    if target.storage.backend is not result.storage.backend:
+        refuse_devices(f"{name}(out=)", target.storage.backend, result.storage.backend)
     if not has_shape(target, result.rank, result.sizes):
         if target.count:
             warnings.warn(f"{name}() resized its out= tensor from {shape_list(target)} to {shape_list(result)}")

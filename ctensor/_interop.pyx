@@ -4,7 +4,8 @@ from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from libc.stdint cimport INT64_MAX, int64_t
 
 from ctensor._abi cimport BFLOAT16, ITEM_SIZES
-from ctensor._core cimport Geometry, code_of, element_count, item_size, require_strided, wrap
+from ctensor._backends.kernel cimport copy_elements
+from ctensor._core cimport Geometry, code_of, element_count, item_size, new_tensor, require_strided, wrap
 from ctensor._geometry cimport extent, read_shape, read_strides
 from ctensor._scalars cimport load_number
 from ctensor._storage cimport Backend, Storage, borrowed_storage
@@ -12,7 +13,7 @@ from ctensor._storage cimport Backend, Storage, borrowed_storage
 import numpy
 
 from ctensor import dtypes
-from ctensor._backends import cpu
+from ctensor._backends import backend_for, cpu
 
 NUMPY_DTYPES = {dtype: numpy.dtype(dtype.name) for dtype in dtypes.ALL if dtype is not dtypes.bfloat16}
 DTYPES_FROM_NUMPY = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
@@ -21,7 +22,9 @@ cdef Backend CPU = cpu.backend
 cdef int64_t NOWHERE = 0
 
 
-cdef Tensor borrow(char* data, int64_t available, int code, Geometry* geometry, owner, bint read_only):
+cdef Tensor borrow(
+    char* data, int64_t available, int code, Geometry* geometry, owner, bint read_only, Backend backend=CPU
+):
     """The one door for foreign memory. `available` is in bytes, and negative if it is unknown."""
     cdef int64_t needed = extent(geometry.rank, geometry.sizes, geometry.strides) * ITEM_SIZES[code]
     if 0 <= available < needed:
@@ -32,7 +35,7 @@ cdef Tensor borrow(char* data, int64_t available, int code, Geometry* geometry, 
         raise ValueError("the address is null")
     if <size_t>data % ITEM_SIZES[code]:
         raise ValueError(f"the memory is not aligned to its {ITEM_SIZES[code]}-byte elements: copy it first")
-    return wrap(borrowed_storage(CPU, data, needed, owner, read_only), code, geometry)
+    return wrap(borrowed_storage(backend, data, needed, owner, read_only), code, geometry)
 
 
 def from_numpy(ndarray, /) -> Tensor:
@@ -98,19 +101,39 @@ cdef class Loan:
             self.deleter(self.data)
 
 
-def over_memory(data, sizes: tuple, strides, dtype, deleter, finish) -> Tensor:
-    cdef Geometry geometry
-    cdef Py_buffer* buffer
-    cdef Loan loan = Loan()
+cdef int read_layout(Geometry* geometry, tuple sizes, strides) except -1:
+    """No `strides` mean row-major ones."""
     cdef int64_t stride = 1
-    cdef Tensor tensor
-    read_shape(&geometry, sizes)
+    read_shape(geometry, sizes)
     element_count(geometry.rank, geometry.sizes)
     for dim in range(geometry.rank - 1, -1, -1):
         geometry.strides[dim] = stride
         stride *= max(geometry.sizes[dim], 1)
+    return 0 if strides is None else read_strides(geometry, strides)
+
+
+def over_address(size_t address, sizes: tuple, strides, dtype, device, owner, bint read_only) -> Tensor:
+    """Another library's array, on any device, which stays valid for as long as `owner` lives."""
+    cdef Geometry geometry
     if strides is not None:
-        read_strides(&geometry, strides)
+        # A stride that is never taken may be anything.
+        strides = tuple([abs(step) if size < 2 or 0 in sizes else step for size, step in zip(sizes, strides)])
+        if min(strides, default=0) < 0:
+            raise ValueError(f"a tensor cannot have the negative strides {strides}: copy the array first")
+    read_layout(&geometry, sizes, strides)
+    return borrow(<char*>address, -1, code_of(dtype), &geometry, owner, read_only, backend_for(device))
+
+
+def is_read_only(tensor: Tensor) -> bool:
+    return tensor.storage.read_only != 0
+
+
+def over_memory(data, sizes: tuple, strides, dtype, deleter, finish) -> Tensor:
+    cdef Geometry geometry
+    cdef Py_buffer* buffer
+    cdef Loan loan = Loan()
+    cdef Tensor tensor
+    read_layout(&geometry, sizes, strides)
     if type(data) is int or isinstance(data, numpy.integer):
         tensor = borrow(<char*><size_t>data, -1, code_of(dtype), &geometry, loan, False)
     else:
@@ -130,6 +153,11 @@ def over_memory(data, sizes: tuple, strides, dtype, deleter, finish) -> Tensor:
 cpdef object as_array(Tensor tensor):
     """The NumPy array over the same memory, whether or not the tensor requires grad."""
     require_strided(tensor, "numpy")
+    if tensor.storage.backend is not CPU:
+        raise TypeError(
+            f"can't convert {tensor.device} device type tensor to numpy. "
+            "Use Tensor.cpu() to copy the tensor to host memory first."
+        )
     if tensor.code == BFLOAT16:
         raise TypeError("NumPy has no bfloat16: convert the tensor with float() first")
     dtype = NUMPY_DTYPES[tensor.dtype]
@@ -139,11 +167,20 @@ cpdef object as_array(Tensor tensor):
     return numpy.ndarray(tensor.shape, dtype, tensor.storage, tensor.offset * item_size(tensor), strides)
 
 
+cdef inline Tensor on_host(Tensor tensor):
+    if tensor.storage.backend is CPU:
+        return tensor
+    cdef Tensor copy = new_tensor(CPU, tensor.code, tensor.rank, tensor.sizes)
+    copy_elements(copy, tensor)
+    return copy
+
+
 def item(self: Tensor):
     """The one element, as a Python number."""
     if self.count != 1:
         raise RuntimeError(f"a Tensor with {self.count} elements cannot be converted to Scalar")
     require_strided(self, "item")
+    self = on_host(self)
     return load_number(self.start, self.code)
 
 
@@ -157,4 +194,5 @@ cdef object nested_list(Tensor tensor, const char* start, int dim):
 def tolist(self: Tensor):
     """The elements as nested lists of Python numbers."""
     require_strided(self, "tolist")
+    self = on_host(self)
     return nested_list(self, self.start, 0)

@@ -178,6 +178,8 @@ cdef class Pointwise(Op):
             objects[i + 1] = args.items[i]
             if isinstance(<object>args.items[i], Tensor):
                 operands[i + 1] = describe(<Tensor>args.items[i])
+                if is_host_number(<Tensor>args.items[i]):
+                    operands[i + 1].sizes = NULL
             else:
                 if self.promotion == FIRST:
                     require_finite_fit(<object>args.items[i], result_code)
@@ -187,8 +189,13 @@ cdef class Pointwise(Op):
         return self.kernel.run(target.storage.backend, code, &call, objects) if target.count else 0
 
 
+cdef inline bint is_host_number(Tensor tensor) noexcept:
+    """A 0-d tensor on the CPU mixes with tensors on any device, as a Python number does."""
+    return tensor.rank == 0 and tensor.storage.backend is CPU
+
+
 cdef inline Tensor broadcast(Arguments* args, Geometry* shape):
-    """Find the result's shape, and return the largest operand, whose layout the result will copy."""
+    """Find the result's shape, and return the largest operand, whose device and layout it will take."""
     cdef PyObject* largest = NULL
     cdef PyObject* item
     shape.rank = 0
@@ -200,7 +207,9 @@ cdef inline Tensor broadcast(Arguments* args, Geometry* shape):
             read_geometry(shape, <Tensor>item)
         elif not has_shape(<Tensor>item, shape.rank, shape.sizes):
             broadcast_with(shape, (<Tensor>item).rank, (<Tensor>item).sizes)
-        if largest == NULL or (<Tensor>item).count > (<Tensor>largest).count:
+        if largest == NULL or is_host_number(<Tensor>largest):
+            largest = item
+        elif (<Tensor>item).count > (<Tensor>largest).count and not is_host_number(<Tensor>item):
             largest = item
     return <Tensor>largest if largest else None
 

@@ -44,6 +44,8 @@ cdef class Storage:
             self.backend.free(self.data, self.nbytes)
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
+        if self.backend.device is not CPU:
+            raise BufferError(f"the memory of {self.backend.device} cannot be read from the host")
         PyBuffer_FillInfo(buffer, self, self.data, self.nbytes, self.read_only, flags)
         Py_DECREF(None)  # which Cython had put in the field that now holds `self`
 

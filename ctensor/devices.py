@@ -93,3 +93,11 @@ def as_device(value: Device | DeviceType | str | int) -> Device:
     if type(value) is Device:
         return value
     return _named(value) if type(value) is str else Device(value)
+
+
+def cuda_device(value: Device | str | int | None) -> Device:
+    """For an argument that can only name a GPU. None is "cuda", which is the current one."""
+    device = as_device("cuda" if value is None else value)
+    if device.type != "cuda":
+        raise ValueError(f"Expected a cuda device, but got: {device}")
+    return device

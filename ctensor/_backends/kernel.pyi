@@ -1,4 +1,7 @@
+from typing import NoReturn
+
 from ctensor._core import Tensor
+from ctensor._storage import Backend
 from ctensor.dtypes import DType
 
 class Kernel:
@@ -7,3 +10,5 @@ class Kernel:
     def __call__(
         self, dtype: DType, tensors: tuple[Tensor | None, ...], params: tuple[float, ...] = ...
     ) -> None: ...
+
+def refuse_devices(op: str, first: Backend, second: Backend) -> NoReturn: ...

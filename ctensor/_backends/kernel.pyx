@@ -6,17 +6,20 @@ from libc.stdint cimport int64_t
 from ctensor._abi cimport (
     DIVISION_BY_ZERO, FLOAT32, INDEX_OUT_OF_RANGE, OK, is_half,
 )
-from ctensor._core cimport code_of, dtype_of, new_tensor
+from ctensor._core cimport code_of, dtype_of, has_shape, item_size, new_tensor
+from ctensor._geometry cimport extent, has_strides, may_overlap_itself
 from ctensor._scalars cimport require_finite_fit, store_number
 from ctensor._support cimport Many, tuple_items
 
 from ctensor._storage import OutOfMemoryError
+from ctensor.devices import CPU
 
 # Operands of this many elements make a kernel long enough to let other Python threads run.
 cdef enum:
     LARGE = 1 << 16
 
 cdef dict kernel_numbers = {}
+cdef object HOST = CPU
 
 
 cdef int kernel_number(str name) except -1:
@@ -88,13 +91,15 @@ cdef class Kernel:
         return 0
 
     cdef int run(self, Backend backend, int code, Call* call, PyObject** tensors) except -1:
-        """`tensors[i]` is the object that operand `i` describes."""
+        """`tensors[i]` is the Tensor that operand `i` describes, unless that has no sizes."""
         cdef bint large = False
         cdef int status
         if not backend.has_kernel(self.number, code):
             raise RuntimeError(f"\"{self.name}\" not implemented for '{dtype_of(code).scalar_name}'")
         for i in range(call.operand_count):
             large |= call.operands[i].numel >= LARGE
+            if call.operands[i].sizes and (<Tensor>tensors[i]).storage.backend is not backend:
+                refuse_devices(self.name, backend, (<Tensor>tensors[i]).storage.backend)
         if large:
             status = run_without_gil(backend, self.number, code, call, tensors)
         else:
@@ -108,6 +113,13 @@ cdef class Kernel:
                 f"index {call.bad_index} is out of bounds for a dimension with size {call.bad_index_limit}"
             )
         raise OutOfMemoryError(f"{self.name} could not allocate its working memory")
+
+
+cpdef refuse_devices(str op, Backend first, Backend second):
+    raise RuntimeError(
+        "Expected all tensors to be on the same device, but found at least two devices, "
+        f"{first.device} and {second.device}, in {op}. Move one with to()."
+    )
 
 
 cdef int run_without_gil(Backend backend, int kernel, int code, Call* call, PyObject** tensors) except -1:
@@ -126,7 +138,8 @@ cdef int run_without_gil(Backend backend, int kernel, int code, Call* call, PyOb
     cdef int64_t* copied = dims.data()
     for i in range(call.operand_count):
         operand = <Operand*>&call.operands[i]
-        operand.sizes, operand.strides = copied, copied + operand.ndim
+        if operand.sizes:
+            operand.sizes, operand.strides = copied, copied + operand.ndim
         copied += 2 * operand.ndim
     return backend.launch(kernel, code, call, True)
 
@@ -144,8 +157,48 @@ cdef int run_copy(Tensor target, Operand source, owner) except -1:
 
 
 cdef int copy_elements(Tensor target, Tensor source) except -1:
-    """Broadcast and convert `source` into `target`."""
-    return run_copy(target, describe(source), source)
+    """Broadcast and convert `source` into `target`, which may be on another device."""
+    cdef Backend backend = target.storage.backend
+    if source.storage.backend is backend:
+        return run_copy(target, describe(source), source)
+    if target.count == 0:
+        return 0
+    if source.count == 1 and source.storage.backend.device is HOST:
+        # It travels among the kernel's arguments, so nothing waits for the device.
+        return run_copy(target, describe_scalar(source.start, source.code), source)
+    if is_one_block(source) and is_laid_out_like(target, source):
+        return transfer(target, source)
+    if not source.flags & CONTIGUOUS:
+        return copy_elements(target, row_major_copy(source, source.code))
+    cdef Tensor arrived = new_tensor(backend, source.code, source.rank, source.sizes)
+    transfer(arrived, source)
+    return copy_elements(target, arrived)
+
+
+cdef bint is_one_block(Tensor tensor) except -1:
+    if tensor.flags & CONTIGUOUS:
+        return True
+    return not may_overlap_itself(tensor) and extent(tensor.rank, tensor.sizes, tensor.strides) == tensor.count
+
+
+cdef bint is_laid_out_like(Tensor a, Tensor b) noexcept:
+    if a.code != b.code or not has_shape(a, b.rank, b.sizes):
+        return False
+    return a.flags & b.flags & CONTIGUOUS or has_strides(a, b.strides)
+
+
+cdef int transfer(Tensor target, Tensor source) except -1:
+    """Copy the bytes of a block with no gaps from one device to another."""
+    # These keep the memory alive while the copy lets other threads run.
+    receiver, sender = target.storage, source.storage
+    cdef int64_t nbytes = source.count * item_size(source)
+    if sender.backend.device is HOST:
+        receiver.backend.upload(<size_t>target.start, <size_t>source.start, nbytes)
+    elif receiver.backend.device is HOST:
+        sender.backend.download(<size_t>target.start, <size_t>source.start, nbytes)
+    else:
+        receiver.backend.fetch(<size_t>target.start, sender.backend, <size_t>source.start, nbytes)
+    return 0
 
 
 cdef int fill_elements(Tensor target, number) except -1:

@@ -23,7 +23,8 @@ class GradcheckError(RuntimeError):
 
 def random_like(tensor: Tensor, generator: Generator) -> Tensor:
     """Of either sign and never small, so that no element of a Jacobian can hide."""
-    noise = tensor.new_empty(tensor.shape).uniform_(-0.5, 0.5, generator=generator)
+    noise = tensor.new_empty(tensor.shape, device=generator.device)
+    noise = noise.uniform_(-0.5, 0.5, generator=generator).to(tensor.device)
     return ops.where(noise < 0, noise - 0.5, noise + 0.5)
 
 

@@ -30,7 +30,7 @@ def _share(op: Op, rule: Any, tangent: Tensor, args: Arguments, result: Tensor) 
     """What one argument's tangent adds to the result's."""
     named: dict[str, Any] = dict(zip(op.signature.parameters, args, strict=True), result=result)
     if op.tangent is Tangent.ELEMENTWISE:
-        return _call_rule(rule.function, tangent.to(result.dtype), named)
+        return _call_rule(rule.function, tangent.to(result), named)
     if op.tangent is Tangent.BILINEAR:
         share: Tensor = op.call((*args[: rule.argument], tangent, *args[rule.argument + 1 :]))
         return share
@@ -68,7 +68,7 @@ def _tangent_of_result(op: Op, args: Arguments, result: Tensor, level: Level) ->
         for rule in rules
         if (given := tangents[rule.argument]) is not None
     ]
-    tangent = functools.reduce(operator.add, shares).to(result.dtype)
+    tangent = functools.reduce(operator.add, shares).to(result)
     # The result's tangent must not be the very tensor that an argument's is.
     return tangent.clone() if any(tangent is given for given in tangents) else tangent
 

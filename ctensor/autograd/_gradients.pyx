@@ -34,7 +34,7 @@ cdef bint is_exclusive(list holder, int place) noexcept:
 
 
 cdef object conform(grad, Node node, int edge):
-    """Undo broadcasting and promotion, so that no rule has to."""
+    """Undo broadcasting, promotion and moves between devices, so that no rule has to."""
     cdef Node receiver = <Node>node.edges[edge].node
     cdef int output = node.edges[edge].output
     cdef Metadata expected = receiver.outputs[output]
@@ -51,6 +51,8 @@ cdef object conform(grad, Node node, int edge):
                 f"Function {node._name} returned an invalid gradient at index {edge} - got {shape_list(grad)} "
                 f"but expected shape compatible with {list(receiver.output_shape(output))}"
             ) from error
+    if <PyObject*>(<Tensor>grad).storage.backend != expected.backend:
+        return grad.to((<object>expected.backend).device, dtype_of(expected.code))
     return grad if (<Tensor>grad).code == expected.code else grad.to(dtype_of(expected.code))
 
 

@@ -124,6 +124,8 @@ def checked(primal: Tensor, tangent: object) -> Tensor:
             "Trying to set a forward gradient that has a different size than that of the original "
             f"Tensor: {list(tangent.shape)} for {list(primal.shape)}"
         )
+    if tangent.device != primal.device:
+        raise RuntimeError(f"the tangent is on {tangent.device}, but its primal on {primal.device}")
     return tangent.to(primal.dtype)
 
 

@@ -36,7 +36,7 @@ def _demo(options: argparse.Namespace) -> None:
     from ctensor.cli.idx import DataError
 
     try:
-        demo(options.data, options.epochs, options.seed)
+        demo(options.data, options.epochs, options.seed, options.device)
     except DataError as error:
         sys.exit(f"ctensor demo: {error}")
     except KeyboardInterrupt:
@@ -62,6 +62,13 @@ def _whole_number(lowest: int, limit: int) -> Callable[[str], int]:
     return parse
 
 
+def _usable_device(text: str) -> ctensor.Device:
+    try:
+        return ctensor.empty(0, device=text).device
+    except RuntimeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ctensor", description="Tensors and autograd in Cython.")
     parser.add_argument("--version", action="version", version=f"ctensor {ctensor.__version__}")
@@ -82,6 +89,9 @@ def _parser() -> argparse.ArgumentParser:
         default=0,
         help="seed of the first weights and the shuffling (default: 0)",
     )
+    demo.add_argument(
+        "--device", type=_usable_device, default="cpu", help="cpu (the default), cuda or cuda:N"
+    )
 
     run = commands.add_parser(
         "run",
@@ -93,5 +103,5 @@ def _parser() -> argparse.ArgumentParser:
     program.add_argument("script", nargs="?", help="a Python file, as for `python script`")
     program.add_argument("-m", dest="module", metavar="module", help="as for `python -m module`")
 
-    commands.add_parser("info", help="print versions, the instruction set and the thread count")
+    commands.add_parser("info", help="print versions, the instruction set, threads and GPUs")
     return parser

@@ -20,11 +20,11 @@ LABEL_SMOOTHING = 0.1  # Aiming short of certainty keeps the model from learning
 DEFAULT_STEPS = 2500
 
 
-def demo(folder: Path | None, epochs: int | None, seed: int) -> None:
+def demo(folder: Path | None, epochs: int | None, seed: int, device: ct.Device) -> None:
     training, test = read_folder(folder or DIGITS)
     brightest = max(int(training.images.max()), 1)
     classes = int(training.labels.max()) + 1
-    images, labels = as_tensors(training, brightest)
+    images, labels = as_tensors(training, brightest, device)
     print(f"{len(images)} training images, {len(test.images)} test images, {classes} classes")
 
     ct.manual_seed(seed)
@@ -32,15 +32,17 @@ def demo(folder: Path | None, epochs: int | None, seed: int) -> None:
         nn.Linear(images.shape[1], HIDDEN_UNITS),
         nn.ReLU(),
         nn.Linear(HIDDEN_UNITS, classes),
-    )
+    ).to(device)
     train(model, images, labels, epochs)
-    print(f"test accuracy: {accuracy(model, *as_tensors(test, brightest)):.1%}")
+    print(f"test accuracy: {accuracy(model, *as_tensors(test, brightest, device)):.1%}")
 
 
-def as_tensors(examples: Examples, brightest: int) -> tuple[ct.Tensor, ct.Tensor]:
+def as_tensors(
+    examples: Examples, brightest: int, device: ct.Device
+) -> tuple[ct.Tensor, ct.Tensor]:
     """Each image as a row of numbers from 0 to 1, and each label as an integer."""
-    images = ct.from_numpy(examples.images).flatten(1) / brightest
-    return images, ct.from_numpy(examples.labels).long()
+    images = ct.from_numpy(examples.images).to(device).flatten(1) / brightest
+    return images, ct.from_numpy(examples.labels).to(device).long()
 
 
 def train(model: nn.Module, images: ct.Tensor, labels: ct.Tensor, epochs: int | None) -> None:
@@ -52,7 +54,7 @@ def train(model: nn.Module, images: ct.Tensor, labels: ct.Tensor, epochs: int | 
         for epoch in range(epochs):
             # Ever smaller steps let the weights settle.
             optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - epoch / epochs)
-            for batch in ct.randperm(len(images)).split(BATCH_SIZE):
+            for batch in ct.randperm(len(images)).to(images.device).split(BATCH_SIZE):
                 scores = model(images[batch])
                 loss = F.cross_entropy(scores, labels[batch], label_smoothing=LABEL_SMOOTHING)
                 optimizer.zero_grad()

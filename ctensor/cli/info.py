@@ -5,7 +5,7 @@ import platform
 import numpy
 
 import ctensor
-from ctensor._backends import cpu
+from ctensor._backends import cpu, cuda
 
 
 def print_info() -> None:
@@ -16,3 +16,7 @@ def print_info() -> None:
     print(f"platform: {platform.system()} {platform.machine()}")
     print(f"instruction set: {cpu.instruction_set()} (available: {available})")
     print(f"threads: {ctensor.get_num_threads()}")
+    if reason := cuda.unavailable_because():
+        print(f"CUDA: not available, because {reason}")
+    for index in range(cuda.device_count()):
+        print(f"cuda:{index}: {ctensor.cuda.get_device_name(index)}")

@@ -1,13 +1,15 @@
-"""CUDA devices. This build of ctensor has no back end for them."""
+"""NVIDIA GPUs: which there are, which is current, their memory, and waiting for their work."""
 
-__all__ = ["device_count", "is_available"]
+from ctensor._storage import OutOfMemoryError
+from ctensor.cuda import devices, memory, streams
+from ctensor.cuda.devices import *
+from ctensor.cuda.memory import *
+from ctensor.cuda.streams import *
+from ctensor.ops.legacy import CUDA_TENSOR_TYPES as _TENSOR_TYPES
 
+globals().update(_TENSOR_TYPES)
 
-def device_count() -> int:
-    """How many CUDA devices tensors can be put on."""
-    return 0
-
-
-def is_available() -> bool:
-    """Whether tensors can be put on a CUDA device."""
-    return device_count() > 0
+__all__ = ["OutOfMemoryError"]
+__all__ += devices.__all__
+__all__ += memory.__all__
+__all__ += streams.__all__

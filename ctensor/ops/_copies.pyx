@@ -9,6 +9,7 @@ from ctensor._core cimport (
 from ctensor._geometry cimport expand_to, read_geometry, restrided, unsqueeze_dim
 from ctensor._support cimport add_overflows
 
+from ctensor._backends import backend_for
 from ctensor._construct import allocate_like
 from ctensor.dtypes import promote_types
 from ctensor.layouts import MemoryFormat, preserve_format
@@ -16,10 +17,11 @@ from ctensor.layouts import MemoryFormat, preserve_format
 cdef Kernel CONCATENATE = Kernel("concatenate")
 
 
-def to_copy(input: Tensor, dtype=None, memory_format=preserve_format) -> Tensor:
+def to_copy(input: Tensor, dtype=None, memory_format=preserve_format, device=None) -> Tensor:
     if type(memory_format) is not MemoryFormat:
         raise TypeError(f"memory_format must be contiguous_format or preserve_format, not {memory_format!r}")
-    result = allocate_like(input, dtype, memory_format is preserve_format)
+    backend = None if device is None else backend_for(device)
+    result = allocate_like(input, dtype, memory_format is preserve_format, backend)
     copy_elements(result, input)
     return result
 

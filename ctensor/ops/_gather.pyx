@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from ctensor._abi cimport BOOL, FLOAT32, INT64, is_floating, is_half
 from ctensor._backends.kernel cimport Kernel, copy_elements, row_major_copy
 from ctensor._core cimport (
-    Geometry, TensorBase as Tensor, has_shape, new_tensor, shape_list, wrap_dim,
+    CONTIGUOUS, Geometry, TensorBase as Tensor, has_shape, new_tensor, shape_list, wrap_dim,
 )
 from ctensor._geometry cimport broadcast_with, expand_to, insert_dim, read_geometry, remove_dim, restrided
 from ctensor._interop cimport as_array
@@ -19,6 +19,9 @@ import numpy
 from ctensor._interop import from_numpy
 
 cdef Kernel GATHER = Kernel("gather"), SCATTER = Kernel("scatter"), SCATTER_ADD = Kernel("scatter_add")
+cdef Kernel COUNT_TRUE = Kernel("count_true"), LOCATE_TRUE = Kernel("locate_true")
+
+cdef int64_t SHORTEST_SPAN = 4096, MOST_SPANS = 2048
 
 
 @cython.final
@@ -50,7 +53,25 @@ cdef Tensor as_int64(Tensor index):
     return index if index.code == INT64 else row_major_copy(index, INT64)
 
 
+cdef Tensor nonzero_on_device(Tensor tensor):
+    """Spans of the elements are counted side by side, and then each lists its own in its own rows."""
+    cdef Tensor mask = tensor, counts, found
+    cdef int64_t spans = min((tensor.count + SHORTEST_SPAN - 1) // SHORTEST_SPAN, MOST_SPANS)
+    cdef int64_t[2] shape = [0, tensor.rank]
+    if tensor.code != BOOL or not tensor.flags & CONTIGUOUS:
+        mask = row_major_copy(tensor, BOOL)
+    counts = new_tensor(tensor.storage.backend, INT64, 1, &spans)
+    COUNT_TRUE.launch(BOOL, (counts, mask), ())
+    if spans:
+        shape[0] = (counts if spans == 1 else counts.sum()).item()
+    found = new_tensor(tensor.storage.backend, INT64, 2, shape)
+    LOCATE_TRUE.launch(BOOL, (found, counts, mask), ())
+    return found
+
+
 cdef tuple coordinates(Tensor tensor):
+    if not tensor.is_cpu:
+        return tuple(nonzero_on_device(tensor).unbind(1))
     return tuple([from_numpy(axis) for axis in numpy.nonzero(as_array(tensor))])
 
 
@@ -104,6 +125,9 @@ cdef Places advanced_places(Tensor tensor, tuple indices, bint wrap_negative):
         insert_dim(&view, first + dim, common.sizes[dim], 0)
     places.indexed, places.indices, places.params = restrided(tensor, &view), [], [wrap_negative]
     for dim, index in by_dim.items():
+        # As in PyTorch, `tensor[index]` alone accepts an index that is still on the CPU.
+        if wrap_negative and index.storage.backend is not tensor.storage.backend and index.is_cpu:
+            index = index.to(tensor.device)
         read_geometry(&spread, index)
         for _ in range(view.rank - first - common.rank):
             insert_dim(&spread, spread.rank, 1, 0)
@@ -156,6 +180,7 @@ def take(input: Tensor, indices: tuple, bint wrap_negative=True) -> Tensor:
 
 def put(input: Tensor, indices: tuple, values: Tensor, bint accumulate, bint wrap_negative=True) -> None:
     cdef Tensor target = target_for(input, values, accumulate)
+    values = values.to(target) if values.rank == 0 and values.storage.backend is not target.storage.backend else values
     advanced_places(target, indices, wrap_negative).write(values.to(target.dtype), accumulate)
     if target is not input:
         copy_elements(input, target)
@@ -181,5 +206,7 @@ def scatter(input: Tensor, dim: int64_t, index: Tensor, src: Tensor, bint accumu
 
 
 def nonzero(input: Tensor) -> Tensor:
+    if not input.is_cpu:
+        return nonzero_on_device(input)
     found = from_numpy(numpy.argwhere(as_array(input.bool())))
     return row_major_copy(found, INT64)

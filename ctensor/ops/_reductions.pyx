@@ -9,6 +9,8 @@ from ctensor._core cimport Geometry, TensorBase as Tensor, code_of, new_tensor, 
 from ctensor._geometry cimport read_geometry, read_shape, remove_dim
 from ctensor.ops._dims cimport reduced_dims
 
+from ctensor.devices import CPU
+
 cdef Kernel SUM = Kernel("sum"), PROD = Kernel("prod"), VAR = Kernel("var"), NORM2 = Kernel("norm2")
 cdef Kernel AMAX = Kernel("amax"), AMIN = Kernel("amin"), ARGMAX = Kernel("argmax"), ARGMIN = Kernel("argmin")
 
@@ -131,7 +133,9 @@ cdef Tensor deviation(Tensor input, tuple dim, double correction, bint keepdim, 
     cdef double freedom = max(reduced_count(input, dims) - correction, 0)
     floating(input, None, "std" if take_root else "var")
     cdef Tensor result = reduce(VAR, input, dims, keepdim, input.code, NAN, (freedom, take_root))
-    if input.code in (FLOAT32, BFLOAT16) and may_have_left_float32(result, take_root):
+    # A GPU's kernel keeps its squares in range by itself, since looking would mean waiting for it.
+    cdef bint on_cpu = input.storage.backend.device is CPU
+    if on_cpu and input.code in (FLOAT32, BFLOAT16) and may_have_left_float32(result, take_root):
         return converted(deviation(converted(input, FLOAT64), dim, correction, keepdim, take_root), input.code)
     return result
 

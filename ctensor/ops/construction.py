@@ -8,14 +8,14 @@ from typing import Any, Unpack
 import numpy
 
 from ctensor import _interop, dtypes
-from ctensor._backends import backend_for
 from ctensor._construct import as_shape, from_data
 from ctensor._core import Tensor
 from ctensor.devices import Device
 from ctensor.dtypes import DType
-from ctensor.layouts import strided
+from ctensor.layouts import contiguous_format, strided
 from ctensor.ops._declare import export, method
 from ctensor.ops._types import Ints, Shape
+from ctensor.ops.exchange import from_cuda_array
 from ctensor.ops.factories import Options, resolve
 from ctensor.options import NO_OPTIONS, TensorOptions, guarded
 
@@ -24,27 +24,31 @@ from_numpy = export(_interop.from_numpy)
 _USUAL_KEYWORDS = {"dtype", "device", "requires_grad"}
 
 
-def _placed(tensor: Tensor, options: TensorOptions) -> Tensor:
-    backend_for(options.device)
+def _copied(data: Any, dtype: DType | None, device: Any, strict: bool = False) -> Tensor:
+    """With no `device`, a tensor's copy stays where that tensor is."""
+    if isinstance(data, Tensor) and data.is_cuda and not data.is_sparse:
+        return data.detach().to(device, dtype, copy=True, memory_format=contiguous_format)
+    made = from_data(data, dtype, strict)
+    return made if device is None else made.to(device)
+
+
+def _placed(data: Any, dtype: DType | None, strict: bool, options: TensorOptions) -> Tensor:
     if options.layout is not strided:
         raise RuntimeError(
             f"tensor() cannot make a tensor of layout {options.layout}: "
             "use sparse_coo_tensor(), or call to_sparse() on a strided one"
         )
-    return tensor.requires_grad_(options.requires_grad)
+    made = _copied(data, dtype, options.device if options.has_device else None, strict)
+    return made.requires_grad_(options.requires_grad)
 
 
 def _build(data: Any, strict: bool, defaults: TensorOptions, keywords: Options) -> Tensor:
     if defaults is NO_OPTIONS and keywords.keys() <= _USUAL_KEYWORDS:
-        if (device := keywords.get("device")) is not None:
-            backend_for(device)
-        made = from_data(data, keywords.get("dtype"), strict)
+        made = _copied(data, keywords.get("dtype"), keywords.get("device"), strict)
         return made.requires_grad_() if keywords.get("requires_grad") else made
     # The data decides the dtype, so a guard's is not applied: it could truncate without a word.
     own = resolve(NO_OPTIONS, **keywords)
-    return _placed(
-        from_data(data, own.dtype if own.has_dtype else None, strict), defaults.merge(own)
-    )
+    return _placed(data, own.dtype if own.has_dtype else None, strict, defaults.merge(own))
 
 
 @export
@@ -74,6 +78,8 @@ def as_tensor(data: Any, dtype: DType | None = None, device: Device | str | None
     dtype = None if dtype is None else dtypes.checked(dtype)
     if isinstance(data, numpy.ndarray):
         data = from_numpy(_interop.shareable(data))
+    elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
+        data = from_cuda_array(data)
     return (data if isinstance(data, Tensor) else from_data(data, dtype)).to(device, dtype)
 
 
@@ -81,7 +87,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: Device | str | None
 def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
     """`tensor(data)`, with this tensor's dtype and device."""
     resolved = resolve(TensorOptions(dtype=self.dtype, device=self.device), **options)
-    return _placed(from_data(data, resolved.dtype), resolved)
+    return _placed(data, resolved.dtype, False, resolved)
 
 
 @export

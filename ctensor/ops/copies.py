@@ -8,7 +8,7 @@ from typing import Any
 from ctensor import dtypes
 from ctensor._backends import backend_for
 from ctensor._core import Tensor
-from ctensor.devices import Device, as_device
+from ctensor.devices import Device, as_device, cuda_device
 from ctensor.dtypes import DType
 from ctensor.layouts import MemoryFormat, contiguous_format, preserve_format
 from ctensor.ops import _copies
@@ -37,8 +37,13 @@ def clone(input: Tensor, *, memory_format: MemoryFormat = preserve_format) -> Te
 
 
 @primitive(_copies.to_copy, input=unchanged, tangent=LINEAR, forms=INTERNAL)
-def to_copy(input: Tensor, dtype: DType, memory_format: MemoryFormat = preserve_format) -> Tensor:
-    """A copy of another dtype."""
+def to_copy(
+    input: Tensor,
+    dtype: DType,
+    memory_format: MemoryFormat = preserve_format,
+    device: Device | None = None,
+) -> Tensor:
+    """A copy of another dtype, or on another device."""
 
 
 @method
@@ -85,13 +90,13 @@ def to(
     """
     kind = type(args[0]) if len(args) == 1 and not kwargs else None
     dtype: DType | None = None
+    device: Device | None = None
     if kind is DType:
         dtype = args[0]
     elif kind is str or kind is Device:
-        backend_for(args[0])
+        device = args[0]
     else:
         device, dtype = parse_to(*args, **kwargs)
-        backend_for(device or self.device)
         # Positionally, the flags are `non_blocking` and then `copy`.
         copy = copy or [arg for arg in args if isinstance(arg, bool)][1:] == [True]
         for options in args:
@@ -103,9 +108,12 @@ def to(
                 raise RuntimeError(
                     f"to() cannot change the layout from {self.layout} to {options.layout}"
                 )
+    # Each back end has one Device object, which all of its tensors give.
+    if device is not None and (device := backend_for(device).device) is self.device:
+        device = None
     reorder = memory_format is not preserve_format and not self.is_contiguous(memory_format)
-    if copy or reorder or (dtype is not None and dtype is not self.dtype):
-        return to_copy(self, dtype or self.dtype, memory_format)
+    if copy or reorder or device or (dtype is not None and dtype is not self.dtype):
+        return to_copy(self, dtype or self.dtype, memory_format, device)
     return self
 
 
@@ -135,9 +143,20 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 @method
-def cpu(self: Tensor) -> Tensor:
+def cpu(self: Tensor, memory_format: MemoryFormat = preserve_format) -> Tensor:
     """This tensor in the CPU's memory."""
-    return to(self, "cpu")
+    return to(self, "cpu", memory_format=memory_format)
+
+
+@method
+def cuda(
+    self: Tensor,
+    device: Device | str | int | None = None,
+    non_blocking: bool = False,
+    memory_format: MemoryFormat = preserve_format,
+) -> Tensor:
+    """This tensor in the memory of a GPU, by default the current one."""
+    return to(self, cuda_device(device), memory_format=memory_format)
 
 
 @update(

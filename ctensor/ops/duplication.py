@@ -41,10 +41,14 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 
 def rebuild(
-    cls: type[Tensor], values: numpy.ndarray[Any, Any], dtype: dtypes.DType, requires_grad: bool
+    cls: type[Tensor],
+    values: numpy.ndarray[Any, Any],
+    dtype: dtypes.DType,
+    requires_grad: bool,
+    device: str = "cpu",
 ) -> Tensor:
     """Pickles name this function, so its path and its parameters must stay as they are."""
-    return Tensor._make_subclass(cls, from_data(values, dtype), requires_grad)
+    return Tensor._make_subclass(cls, from_data(values, dtype).to(device), requires_grad)
 
 
 def rebuild_sparse(
@@ -67,7 +71,8 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
         parts = self._indices(), self._values(), tuple(self.shape), self.is_coalesced()
         return rebuild_sparse, (type(self), *parts, self.requires_grad), vars(self) or None
     values = self.detach().float() if self.dtype is dtypes.bfloat16 else self.detach()
-    return rebuild, (type(self), values.numpy(), self.dtype, self.requires_grad), vars(self) or None
+    fields = values.cpu().numpy(), self.dtype, self.requires_grad, str(self.device)
+    return rebuild, (type(self), *fields), vars(self) or None
 
 
 @method

@@ -1,8 +1,7 @@
-"""New tensors of a given shape, filled with constants or ranges."""
+"""New tensors of a given shape, filled with constants."""
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypedDict, Unpack
@@ -11,11 +10,18 @@ import numpy
 
 from ctensor import dtypes
 from ctensor._backends import backend_for, cpu
-from ctensor._construct import allocate, allocate_like, allocate_strided, as_shape, forget_writes
+from ctensor._construct import (
+    allocate,
+    allocate_like,
+    allocate_strided,
+    as_shape,
+    backend_of,
+    forget_writes,
+)
 from ctensor._core import Tensor
 from ctensor._dispatch import write_out
-from ctensor._interop import from_numpy
 from ctensor._mode import Mode, is_on
+from ctensor._storage import Backend
 from ctensor.devices import Device
 from ctensor.dtypes import DType
 from ctensor.layouts import Layout, MemoryFormat, contiguous_format, sparse_coo
@@ -91,24 +97,27 @@ def factory(
     if out is not None:
         if dtype not in (None, out.dtype):
             raise RuntimeError(f"dtype {dtype} does not match dtype of out parameter ({out.dtype})")
-        dtype = out.dtype
+        dtype, device = out.dtype, out.device if device is None else device
     is_sparse = model is not None and model.is_sparse
     if rest or (model is None and is_on(_OPTIONS_GUARD)):
         defaults = guarded.options if model is None else NO_OPTIONS
         options = resolve(defaults, dtype=dtype, device=device, requires_grad=requires_grad, **rest)
         dtype, requires_grad = options.dtype if options.has_dtype else None, options.requires_grad
-        device = options.device
+        device = options.device if options.has_device else None
         is_sparse = options.layout is sparse_coo if options.has_layout else is_sparse
-    backend = cpu.backend if device is None else backend_for(device)
+    if device is not None:
+        backend = backend_for(device)
+    else:
+        backend = cpu.backend if model is None else backend_of(model)
     dtype = dtype or default_dtype or (dtypes.get_default_dtype() if model is None else model.dtype)
     if memory_format is not None and type(memory_format) is not MemoryFormat:
         raise TypeError(
             f"memory_format must be contiguous_format or preserve_format, not {memory_format!r}"
         )
     if is_sparse:
-        tensor = _without_entries(shape if size is None else (size,), fill, model, dtype)
+        tensor = _without_entries(shape if size is None else (size,), fill, model, dtype, backend)
     elif shape is None and model is not None:
-        tensor = allocate_like(model, dtype, memory_format is not contiguous_format)
+        tensor = allocate_like(model, dtype, memory_format is not contiguous_format, backend)
     else:
         tensor = allocate(shape if size is None else (size,), dtype, backend)
     if fill is not None and not is_sparse:
@@ -121,7 +130,9 @@ def factory(
     return tensor
 
 
-def _without_entries(size: Any, fill: Fill | None, model: Any, dtype: DType) -> Tensor:
+def _without_entries(
+    size: Any, fill: Fill | None, model: Any, dtype: DType, backend: Backend
+) -> Tensor:
     if fill not in (None, _zero):
         raise RuntimeError(
             "layout=sparse_coo is for empty() and zeros() alone, which need no entries: "
@@ -130,7 +141,7 @@ def _without_entries(size: Any, fill: Fill | None, model: Any, dtype: DType) -> 
     shape = model.shape if size is None else as_shape(size)
     sparse_dim = model.sparse_dim() if size is None and model.is_sparse else len(shape)
     pattern = Pattern(numpy.empty((sparse_dim, 0), numpy.int64), shape, True)
-    return from_entries(pattern, allocate(pattern.values_shape, dtype))
+    return from_entries(pattern, allocate(pattern.values_shape, dtype, backend))
 
 
 _zero: Fill = operator.methodcaller("zero_")
@@ -222,69 +233,10 @@ def new_full(self: Tensor, size: Shape, fill_value: Number, **options: Unpack[Op
 @method
 def new_empty_strided(self: Tensor, size: Shape, stride: Shape) -> Tensor:
     """`new_empty`, with the given strides."""
-    return allocate_strided((size,), (stride,), self.dtype, backend_for(self.device))
+    return allocate_strided((size,), (stride,), self.dtype, backend_of(self))
 
 
 @export
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """An `n` by `m` matrix with ones on its diagonal and zeros elsewhere."""
     return factory((n, n if m is None else m), lambda x: x.zero_().diagonal().fill_(1), **options)
-
-
-def positions(count: int, like: Tensor) -> Tensor:
-    """0 to `count - 1` as int64, for use inside ops: no guard changes it."""
-    return from_numpy(numpy.arange(count, dtype=numpy.int64)).to(like.device)
-
-
-def _plain(number: Any) -> Any:
-    number = number.item() if hasattr(number, "item") else number
-    if not isinstance(number, (int, float)):
-        raise TypeError(f"expected a number, not {type(number).__name__}")
-    return number
-
-
-def _check_fit(tensor: Tensor, *numbers: float) -> None:
-    """Assigning a number refuses one that overflows, where copying an array would wrap it."""
-    for number in numbers if len(tensor) else ():
-        tensor[0] = number
-
-
-@export
-def arange(start: Any = None, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
-    """From `start` up to but not including `end`. One argument is the end, counting from 0.
-
-    With `dtype=int64`, the three numbers are first cut to whole ones.
-    """
-    start, end = (0, start) if end is None else (0 if start is None else start, end)
-    numbers = [_plain(start), _plain(end), _plain(step)]
-    finite = all(map(math.isfinite, numbers))
-    if finite and options.get("dtype") in (dtypes.int64, int):
-        numbers = [int(number) for number in numbers]
-    start, end, step = numbers
-    if step == 0 or not finite or (end - start) * step < 0:
-        raise RuntimeError(f"arange() cannot get from {start} to {end} in steps of {step}")
-    whole = all(isinstance(number, int) for number in numbers)
-    count = -((start - end) // step) if whole else math.ceil((end - start) / step)
-
-    def fill(tensor: Tensor) -> None:
-        if (start, step) == (0, 1) and tensor.dtype is dtypes.int64:
-            tensor.copy_(positions(count, tensor))
-            return
-        _check_fit(tensor, start, start + (count - 1) * step)
-        kind = int if whole and not tensor.is_floating_point() else float
-        counting = numpy.arange(count, dtype=numpy.int64 if kind is int else numpy.float64)
-        tensor.copy_(from_numpy(counting * kind(step) + kind(start)))
-
-    return factory((count,), fill, dtypes.int64 if whole else None, **options)
-
-
-@export
-def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced values, from `start` to `end` inclusive."""
-    first, last, steps = float(_plain(start)), float(_plain(end)), operator.index(steps)
-
-    def fill(tensor: Tensor) -> None:
-        _check_fit(tensor, first, last)
-        tensor.copy_(from_numpy(numpy.linspace(first, last, steps)))
-
-    return factory((steps,), fill, **options)

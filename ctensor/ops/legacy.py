@@ -51,19 +51,28 @@ def new(self: Tensor, *args: Any, device: Device | str | None = None) -> Tensor:
 
 
 class TypedTensor(type):
-    """A class such as `FloatTensor`, whose instances are the strided CPU tensors of one dtype."""
+    """A class such as `FloatTensor`, whose instances are the strided tensors of one dtype and kind of device."""
 
     dtype: DType
+    device: str
+    type_name: str
 
     def __call__(cls, *args: Any, device: Device | str | None = None) -> Tensor:
-        return _from_sizes_or_data(args, cls.dtype, device)
+        return _from_sizes_or_data(args, cls.dtype, device or cls.device)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and _type_name(instance) == f"torch.{cls.__name__}"
+        return isinstance(instance, Tensor) and _type_name(instance) == cls.type_name
 
 
-def _typed_tensor(dtype: DType) -> TypedTensor:
-    return TypedTensor(f"{dtype.scalar_name}Tensor", (), {"dtype": dtype, "__module__": __name__})
+_BY_TYPE_NAME: dict[str, TypedTensor] = {}
+
+
+def _typed_tensor(dtype: DType, device: str = "cpu") -> TypedTensor:
+    name, is_cuda = f"{dtype.scalar_name}Tensor", device == "cuda"
+    type_name, module = f"torch.{'cuda.' * is_cuda}{name}", "ctensor.cuda" if is_cuda else __name__
+    fields = {"dtype": dtype, "device": device, "type_name": type_name, "__module__": module}
+    _BY_TYPE_NAME[type_name] = TypedTensor(name, (), fields)
+    return _BY_TYPE_NAME[type_name]
 
 
 BoolTensor = _typed_tensor(dtypes.bool)
@@ -77,11 +86,13 @@ BFloat16Tensor = _typed_tensor(dtypes.bfloat16)
 FloatTensor = _typed_tensor(dtypes.float32)
 DoubleTensor = _typed_tensor(dtypes.float64)
 
-_DTYPES_BY_TYPE_NAME = {f"torch.{dtype.scalar_name}Tensor": dtype for dtype in dtypes.ALL}
+CUDA_TENSOR_TYPES = {
+    f"{dtype.scalar_name}Tensor": _typed_tensor(dtype, "cuda") for dtype in dtypes.ALL
+}
 
 
 def _type_name(tensor: Tensor) -> str:
-    return f"torch.{'sparse.' * tensor.is_sparse}{tensor.dtype.scalar_name}Tensor"
+    return f"torch.{'cuda.' * tensor.is_cuda}{'sparse.' * tensor.is_sparse}{tensor.dtype.scalar_name}Tensor"
 
 
 def _type(self: Tensor, dtype: DType | type | str | None = None, non_blocking: bool = False) -> Any:
@@ -91,10 +102,12 @@ def _type(self: Tensor, dtype: DType | type | str | None = None, non_blocking: b
     if dtype is Tensor:
         dtype = dtypes.get_default_dtype()
     elif isinstance(dtype, str):
-        if dtype not in _DTYPES_BY_TYPE_NAME:
+        if dtype not in _BY_TYPE_NAME:
             raise ValueError(f"invalid type: {dtype!r}. A type is written as 'torch.FloatTensor'")
-        dtype = _DTYPES_BY_TYPE_NAME[dtype]
-    return self.to(dtype.dtype if isinstance(dtype, TypedTensor) else dtypes.checked(dtype))
+        dtype = _BY_TYPE_NAME[dtype]
+    if not isinstance(dtype, TypedTensor):
+        return self.to(dtypes.checked(dtype))
+    return self.to(None if self.device.type == dtype.device else dtype.device, dtype.dtype)
 
 
 attach("type", _type)

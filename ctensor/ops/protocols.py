@@ -26,12 +26,12 @@ attach("__array_priority__", 1000)
 
 @method
 def numpy(self: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
-    """The NumPy array that shares this tensor's memory. `force` detaches it first."""
+    """The NumPy array that shares this tensor's memory. `force` detaches it and moves it to the CPU."""
     if self.requires_grad and is_grad_enabled() and not force:
         raise RuntimeError(
             "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
         )
-    array: np.ndarray[Any, Any] = _interop.as_array(self)
+    array: np.ndarray[Any, Any] = _interop.as_array(self.detach().cpu() if force else self)
     return array
 
 
@@ -129,6 +129,12 @@ def is_cuda(self: Tensor) -> bool:
 def is_cpu(self: Tensor) -> bool:
     """Whether the tensor is in the CPU's memory."""
     return self.device.type == "cpu"
+
+
+@method
+def get_device(self: Tensor) -> int:
+    """The index of the tensor's GPU, or -1 on the CPU."""
+    return -1 if self.device.index is None else self.device.index
 
 
 @export

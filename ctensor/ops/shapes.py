@@ -22,7 +22,7 @@ from ctensor.ops._declare import (
 )
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.copies import cat
-from ctensor.ops.factories import positions
+from ctensor.ops.ranges import positions
 
 
 def _distinct(input: Tensor, dims: Ints) -> list[int]:

@@ -11,7 +11,7 @@ from ctensor.ops import _declare, _views
 from ctensor.ops._declare import INTERNAL, METHOD, attach, primitive, unchanged
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.copies import cat, stack
-from ctensor.ops.factories import positions
+from ctensor.ops.ranges import positions
 
 Geometry: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], int]
 

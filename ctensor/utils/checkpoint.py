@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ctensor._core import Tensor
-from ctensor._generator import get_rng_state, set_rng_state
+from ctensor._generator import DefaultStates
 from ctensor.grad_mode import enable_grad, is_grad_enabled
 from ctensor.utils._recompute import CheckpointError, Region
 from ctensor.utils._reentrant import run_as_one_node
@@ -38,7 +37,7 @@ def checkpoint(
 ) -> Any:
     """`function(*args, **kwargs)`, keeping only its inputs. Backward calls it again for the rest.
 
-    It must do the same thing both times. `preserve_rng_state` sees to that for the default generator.
+    It must do the same thing both times. `preserve_rng_state` sees to that for default generators.
 
     `use_reentrant=False` records the graph as usual, less the tensors that its nodes would save.
     The second run raises `CheckpointError` if they differ in shape, dtype or device, unless
@@ -73,7 +72,7 @@ def checkpoint(
     if not is_grad_enabled():
         with first_context:
             return function(*args, **kwargs)
-    rng_state = get_rng_state() if preserve_rng_state else None
+    rng_state = DefaultStates() if preserve_rng_state else None
 
     def again(*args: Any, **kwargs: Any) -> Any:
         with _drawing_from(rng_state), enable_grad(), second_context:
@@ -117,9 +116,9 @@ def _in_turn(steps: list[Callable[[Any], Any]], input: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _drawing_from(rng_state: Tensor | None) -> Iterator[None]:
+def _drawing_from(rng_state: DefaultStates | None) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         if rng_state is not None:
-            undo.callback(set_rng_state, get_rng_state())
-            set_rng_state(rng_state)
+            undo.callback(DefaultStates().restore)
+            rng_state.restore()
         yield

@@ -29,7 +29,7 @@ def compiled(kernel: str, capability: tuple[int, int]) -> Compiled:
     """`kernel` is the C++ name of one instance of a template, such as "softmax::forward<float>"."""
     file = kernel.partition("::")[0] + ".cu"
     options = (*OPTIONS, "--gpu-architecture=sm_{}{}".format(*capability))
-    recipe = repr((kernel, options, nvrtc.nvrtcVersion()[1:], _digest_of(file))).encode()
+    recipe = repr((kernel, options, version(), _digest_of(file))).encode()
     path = cache_folder() / f"{hashlib.sha256(recipe).hexdigest()}.cubin"
     result = _read(path, recipe)
     if result is None:
@@ -38,6 +38,11 @@ def compiled(kernel: str, capability: tuple[int, int]) -> Compiled:
         with contextlib.suppress(OSError):
             _write(path, recipe, result)
     return result
+
+
+@functools.cache
+def version() -> tuple[int, ...]:
+    return tuple(nvrtc.nvrtcVersion()[1:])
 
 
 def cache_folder() -> Path:

@@ -138,7 +138,8 @@ class LibraryCall(NamedTuple):
 Step = Launch | LibraryCall
 
 
-class Hardware(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Hardware:
     index: int
     name: str
     capability: tuple[int, int]

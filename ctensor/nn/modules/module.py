@@ -9,6 +9,7 @@ from typing import Any, Self
 from ctensor import dtypes, ops
 from ctensor._core import Tensor
 from ctensor._hooks import RemovableHandle
+from ctensor.devices import Device, cuda_device
 from ctensor.grad_mode import no_grad
 from ctensor.nn.modules import _state_dict
 from ctensor.nn.modules._hooks import Hook, add_hook, call_with_hooks
@@ -153,6 +154,10 @@ class Module(Tree):
     def cpu(self) -> Self:
         """The same as `to("cpu")`."""
         return self.to("cpu")
+
+    def cuda(self, device: Device | str | int | None = None) -> Self:
+        """Move the tensors to a GPU, by default the current one."""
+        return self.to(cuda_device(device))
 
     def float(self) -> Self:
         """The same as `to(float32)`."""

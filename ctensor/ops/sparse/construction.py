@@ -9,7 +9,6 @@ import numpy
 from ctensor import dtypes
 from ctensor._construct import as_shape
 from ctensor._core import Tensor
-from ctensor._interop import from_numpy
 from ctensor.grad_mode import is_grad_enabled
 from ctensor.layouts import Layout, sparse_coo, strided
 from ctensor.ops._declare import INTERNAL, LINEAR, export, method, primitive
@@ -23,6 +22,7 @@ from ctensor.ops.sparse.pattern import Pattern, Positions
 from ctensor.ops.sparse.primitives import (
     add_into,
     assemble,
+    beside,
     coalesced,
     pattern_of,
     read_values,
@@ -38,7 +38,7 @@ def _own_copy(indices: Any) -> Positions:
         raise RuntimeError(f"indices must be sparse_dim x nnz, but got shape {list(given.shape)}")
     if given.numel() and (given.is_floating_point() or given.dtype is dtypes.bool):
         raise RuntimeError(f"indices must be integers, not {given.dtype}")
-    return numpy.array(given.long().numpy(), order="C")
+    return numpy.array(given.long().cpu().numpy(), order="C")
 
 
 def _checked_pattern(indices: Positions, values: Tensor, size: Shape | None) -> Pattern:
@@ -90,7 +90,8 @@ def sparse_coo_tensor(
     if indices is None or values is None:
         raise TypeError("sparse_coo_tensor() needs both indices and values, or else only a size")
     placed, positions = guarded.options.merge(own), _own_copy(indices)
-    values = as_tensor(values, own.dtype if own.has_dtype else None, placed.device)
+    device = placed.device if placed.has_device else None
+    values = as_tensor(values, own.dtype if own.has_dtype else None, device)
     if values.is_sparse:
         raise RuntimeError("the values of a sparse tensor must be a strided tensor")
     if values.ndim == 0:
@@ -107,7 +108,7 @@ def sparse_coo_tensor(
 @primitive(input=lambda grad: grad.to_dense(), forms=INTERNAL, node="ToSparseBackward0")
 def nonzero_entries(input: Tensor, sparse_dim: int) -> Tensor:
     """An entry for each position along the first `sparse_dim` dims that holds anything but zeros."""
-    is_held = (input != 0).numpy().any(tuple(range(sparse_dim, input.ndim)))
+    is_held = (input != 0).cpu().numpy().any(tuple(range(sparse_dim, input.ndim)))
     pattern = Pattern(numpy.ascontiguousarray(numpy.argwhere(is_held).T), input.shape, True)
     return from_entries(pattern, values_at(input, pattern))
 
@@ -188,7 +189,7 @@ def _coalesced_pattern(tensor: Tensor, wanted: str) -> Pattern:
 @method
 def indices(self: Tensor) -> Tensor:
     """The coordinates of a coalesced sparse tensor's entries, one column each. They are read-only."""
-    return from_numpy(_coalesced_pattern(self, "indices").indices)
+    return beside(self, _coalesced_pattern(self, "indices").indices)
 
 
 @method
@@ -202,7 +203,7 @@ def values(self: Tensor) -> Tensor:
 @method
 def _indices(self: Tensor) -> Tensor:
     """`indices`, coalesced or not."""
-    return from_numpy(pattern_of(self).indices)
+    return beside(self, pattern_of(self).indices)
 
 
 @method

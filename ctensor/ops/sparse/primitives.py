@@ -68,13 +68,19 @@ def linear_parts(input: Tensor) -> tuple[Pattern, Tensor]:
     return entries.pattern, entries.values
 
 
+def beside(tensor: Tensor, places: Positions) -> Tensor:
+    """A pattern is always on the host, so each use of one on a GPU sends what it needs there."""
+    return from_numpy(places).to(tensor.device)
+
+
 def picked(values: Tensor, places: Positions) -> Tensor:
-    return values.index_select(0, from_numpy(places))
+    return values.index_select(0, beside(values, places))
 
 
 def scattered(values: Tensor, places: Positions, count: int) -> Tensor:
     """`count` slices, of which each is the sum of the values whose place it is."""
-    return values.new_zeros((count, *values.shape[1:])).index_add_(0, from_numpy(places), values)
+    sums = values.new_zeros((count, *values.shape[1:]))
+    return sums.index_add_(0, beside(values, places), values)
 
 
 def add_into(dense: Tensor, pattern: Pattern, values: Tensor) -> Tensor:

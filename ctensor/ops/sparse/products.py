@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ctensor._backends.kernel import Kernel
+from ctensor._backends.kernel import Kernel, refuse_devices
+from ctensor._construct import backend_of
 from ctensor._core import Tensor
 from ctensor._dispatch import Op
 from ctensor._interop import from_numpy
+from ctensor.devices import CPU
 from ctensor.grad_mode import no_grad
 from ctensor.ops._declare import BILINEAR, INTERNAL, primitive
 from ctensor.ops._sparse import record
@@ -44,6 +46,8 @@ def sparse_product(pattern: Pattern, values: Tensor, dense: Tensor, transposed: 
             f"({rows}x{inner} and {'x'.join(map(str, dense.shape))})"
         )
     _require_one_dtype(values, dense)
+    if _share_a_gpu(values, dense):
+        return sparse_product(pattern, values.cpu(), dense.cpu(), transposed).to(dense.device)
     result = dense.new_empty((rows, dense.shape[1]))
     if result.numel() == 0:
         return result
@@ -70,9 +74,18 @@ def sampled_product(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
             f"shapes {list(left.shape)} and {list(right.shape)} do not fit a {rows}x{columns} matrix"
         )
     _require_one_dtype(left, right)
+    if _share_a_gpu(left, right):
+        return sampled_product(pattern, left.cpu(), right.cpu()).to(left.device)
     result = left.new_empty(pattern.count)
     _SAMPLED(left.dtype, (result, *pattern.index(), left, right))
     return result
+
+
+def _share_a_gpu(first: Tensor, second: Tensor) -> bool:
+    """If so their product goes through the host, where the pattern is."""
+    if first.device is not second.device:
+        refuse_devices("a sparse product", backend_of(first), backend_of(second))
+    return first.device is not CPU
 
 
 def _require_one_dtype(first: Tensor, second: Tensor) -> None:

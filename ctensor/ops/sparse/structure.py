@@ -6,6 +6,7 @@ from typing import Any
 
 from ctensor._core import Tensor
 from ctensor._dispatch import Op
+from ctensor.devices import Device
 from ctensor.dtypes import DType
 from ctensor.grad_mode import no_grad
 from ctensor.layouts import MemoryFormat, preserve_format
@@ -18,13 +19,15 @@ from ctensor.ops.sparse.pattern import Pattern
 from ctensor.ops.sparse.primitives import assemble, coalesced, take_apart, wants_whole_gradient
 
 
-def _copy(input: Tensor, dtype: DType, memory_format: MemoryFormat) -> Tensor:
+def _copy(
+    input: Tensor, dtype: DType, memory_format: MemoryFormat, device: Device | None = None
+) -> Tensor:
     if memory_format is not preserve_format:
         refuse(f"memory_format={memory_format}")
     # Entries at one coordinate add up in the old dtype: two halves make an integer 1, not 0.
     is_linear = dtype is input.dtype or (dtype.is_floating_point and input.is_floating_point())
     entries = entries_of(input if is_linear else coalesced(input.detach()))
-    return from_entries(entries.pattern, entries.values.to(dtype, copy=True))
+    return from_entries(entries.pattern, entries.values.to(device, dtype, copy=True))
 
 
 def clone(op: Op, input: Tensor, memory_format: MemoryFormat) -> Tensor:
@@ -38,7 +41,7 @@ def to_copy(op: Op, *args: Any) -> Tensor:
 def copy(op: Op, input: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     if not (input.is_sparse and src.is_sparse):
         refuse(op.in_place_name, "between a dense tensor and a sparse one")
-    return src.to(input.dtype, copy=True)
+    return src.to(input, copy=True)
 
 
 def zero(op: Op, input: Tensor) -> Tensor:
