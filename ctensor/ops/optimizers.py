@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
+from ctensor.devices import CPU
 from ctensor.dtypes import float32
 from ctensor.ops import _declare
 from ctensor.ops._copies import require_alike
 
 _SGD = Kernel("sgd_step", writes=2, needs_contiguous=True)
 _ADAM = Kernel("adam_step", writes=5, needs_contiguous=True)
+_ADAM_WITHOUT_STEP = Kernel("adam_step", writes=4, needs_contiguous=True)
 
 
 @_declare.step("param", "momentum_buffer")
@@ -54,11 +58,14 @@ def adam_step(
     require_alike("adam_step", param, (grad, exp_avg, exp_avg_sq, max_exp_avg_sq))
     if step.dtype is not float32 or step.ndim:
         raise RuntimeError("Adam's step count must be a 0-d tensor of dtype float32")
-    if param.numel() == 0:
-        # The kernel counts the step, and no kernel runs on an empty tensor.
-        step.add_(1)
-    _ADAM(
-        param.dtype,
-        (param, exp_avg, exp_avg_sq, max_exp_avg_sq, step, grad),
-        (lr, beta1, beta2, eps, weight_decay, decoupled, maximize),
-    )
+    options = (lr, beta1, beta2, eps, weight_decay, decoupled, maximize)
+    if param.device is CPU and param.numel():
+        _ADAM(param.dtype, (param, exp_avg, exp_avg_sq, max_exp_avg_sq, step, grad), options)
+        return
+    # The step is counted here for a GPU, where every thread would need its powers, and for an empty
+    # tensor, on which no kernel runs.
+    count = step.item() + 1
+    corrections = (lr / (1 - beta1**count), 1 / math.sqrt(1 - beta2**count))
+    operands = (param, exp_avg, exp_avg_sq, max_exp_avg_sq, grad)
+    _ADAM_WITHOUT_STEP(param.dtype, operands, options + corrections)
+    step.fill_(count)

@@ -3,6 +3,8 @@
 // The operands are contiguous and have the parameter's numel, apart from Adam's step count.
 #include <cmath>
 
+#include "../../formulas.hpp"
+#include "../../formulas_optimizers.hpp"
 #include "parallel.hpp"
 #include "simd.hpp"
 #include "table.hpp"
@@ -36,21 +38,16 @@ struct SgdStep {
         T* params = call.operands[0].as<T>();
         T* velocities = call.operands[1].as<T>();
         const T* grads = call.operands[2].as<T>();
-        const Param* options = call.params;
-        Vec<T> minus_lr(T(-options[0].real)), momentum(T(options[1].real)), undamped(T(1 - options[2].real));
-        Vec<T> weight_decay(T(options[3].real)), direction(T(options[5].real ? -1 : 1));
-        bool decays = options[3].real, nesterov = options[4].real, first_step = options[6].real;
+        auto option = [&](int place) { return call.params[place].real; };
+        const formulas::Sgd<T, Vec<T>> rule(
+            {option(0), option(1), option(2), option(3), option(4), option(5), option(6)}, velocities);
 
         update_vectors<T>(call.operands[0].numel, GRAIN, [=](const auto& lanes, int64_t i) {
-            Vec<T> param = lanes.load(params + i), grad = lanes.load(grads + i) * direction;
-            if (decays) grad = xsimd::fma(param, weight_decay, grad);
-            if (velocities) {
-                Vec<T> velocity = grad;
-                if (!first_step) velocity = xsimd::fma(grad, undamped, lanes.load(velocities + i) * momentum);
-                lanes.store(velocities + i, velocity);
-                grad = nesterov ? xsimd::fma(velocity, momentum, grad) : velocity;
-            }
-            lanes.store(params + i, xsimd::fma(grad, minus_lr, param));
+            Vec<T> param = lanes.load(params + i);
+            Vec<T> velocity = rule.reads_velocity ? lanes.load(velocities + i) : Vec<T>(0);
+            rule.apply(param, velocity, lanes.load(grads + i));
+            if (rule.has_velocity) lanes.store(velocities + i, velocity);
+            lanes.store(params + i, param);
         });
         return OK;
     }
@@ -65,38 +62,25 @@ struct AdamStep {
     static Status run(Call& call) {
         T* params = call.operands[0].as<T>();
         T* means = call.operands[1].as<T>();
-        T* mean_squares = call.operands[2].as<T>();
-        T* peak_squares = call.operands[3].as<T>();
+        T* squares = call.operands[2].as<T>();
+        T* peaks = call.operands[3].as<T>();
         double step = ++*call.operands[4].as<float>();
         const T* grads = call.operands[5].as<T>();
-        const Param* options = call.params;
-        double lr = options[0].real, beta1 = options[1].real, beta2 = options[2].real;
-        double decay = options[4].real;
-        bool decoupled = options[5].real, decays_grad = decay != 0 && !decoupled;
-
-        Vec<T> minus_step_size(T(-lr / (1 - std::pow(beta1, step))));
-        Vec<T> unbias_root(T(1 / std::sqrt(1 - std::pow(beta2, step)))), eps(T(options[3].real));
-        Vec<T> weight_decay{T(decay)}, shrink(T(decoupled ? 1 - lr * decay : 1));
-        Vec<T> direction(T(options[6].real ? -1 : 1)), old_share{T(beta2)}, new_share(T(1 - beta2));
-        // The mean is interpolated from its nearer end, which makes it exact when beta1 is 0.
-        bool from_mean = beta1 > 0.5;
-        Vec<T> mean_weight(T(from_mean ? 1 - beta1 : -beta1));
+        auto option = [&](int place) { return call.params[place].real; };
+        double lr = option(0), beta1 = option(1), beta2 = option(2);
+        double step_size = lr / (1 - std::pow(beta1, step));
+        double unbias_root = 1 / std::sqrt(1 - std::pow(beta2, step));
+        const formulas::Adam<T, Vec<T>> rule(
+            {lr, beta1, beta2, option(3), option(4), option(5), option(6), step_size, unbias_root}, peaks);
 
         update_vectors<T>(call.operands[0].numel, GRAIN, [=](const auto& lanes, int64_t i) {
-            Vec<T> param = lanes.load(params + i), grad = lanes.load(grads + i) * direction;
-            Vec<T> mean = lanes.load(means + i), square = lanes.load(mean_squares + i);
-            if (decays_grad) grad = xsimd::fma(param, weight_decay, grad);
-            mean = xsimd::fma(grad - mean, mean_weight, from_mean ? mean : grad);
-            square = xsimd::fma(grad * new_share, grad, square * old_share);
+            Vec<T> param = lanes.load(params + i), mean = lanes.load(means + i);
+            Vec<T> square = lanes.load(squares + i), peak = rule.has_peak ? lanes.load(peaks + i) : Vec<T>(0);
+            rule.apply(param, mean, square, peak, lanes.load(grads + i));
             lanes.store(means + i, mean);
-            lanes.store(mean_squares + i, square);
-            if (peak_squares) {
-                Vec<T> peak = lanes.load(peak_squares + i);
-                square = xsimd::select((peak > square) | xsimd::isnan(peak), peak, square);
-                lanes.store(peak_squares + i, square);
-            }
-            Vec<T> denominator = xsimd::fma(xsimd::sqrt(square), unbias_root, eps);
-            lanes.store(params + i, param * shrink + mean * minus_step_size / denominator);
+            lanes.store(squares + i, square);
+            if (rule.has_peak) lanes.store(peaks + i, peak);
+            lanes.store(params + i, param);
         });
         return OK;
     }
