@@ -117,6 +117,14 @@ class TestRanges:
         assert x.dtype == (ct.float32 if expected.dtype == float else ct.int64)
         assert x.tolist() == expected.astype(x.numpy().dtype).tolist()
 
+    @pytest.mark.parametrize("dtype", [ct.int32, ct.int64, ct.float32, ct.float64])
+    @pytest.mark.parametrize("count", [511, 513, 70_001])
+    def test_long_ranges(self, dtype, count):
+        found = ct.arange(-5, 3 * count - 5, 3, dtype=dtype).numpy()
+        assert np.array_equal(found, np.arange(-5, 3 * count - 5, 3))
+        found = ct.linspace(0.1, 100.7, count, dtype=dtype).numpy()
+        assert np.array_equal(found, np.linspace(0.1, 100.7, count).astype(found.dtype))
+
     def test_arange_takes_tensors_and_keywords(self):
         for end in (ct.tensor(3), np.int16(3), ct.tensor(3, dtype=ct.bfloat16)):
             assert ct.arange(end=end).tolist() == [0, 1, 2]
