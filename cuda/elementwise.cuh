@@ -6,6 +6,7 @@
 
 #include "casts.cuh"
 #include "layout.cuh"
+#include "unopened.cuh"
 
 namespace ctensor::elementwise {
 
@@ -37,24 +38,24 @@ template <class T, class Stored, int COUNT>
 struct Fetched {
     using Item = Either<IS_SAME<Stored, AnyDType>, T, Stored>;
 
-    Pack<Item, COUNT> pack;
+    const Input& input;
+    Unopened<Item, COUNT> pack;
     Item single;
-    T number;
-    bool is_number, repeats;
+    bool repeats;
 
     template <class Index>
     Fetched(const Input& input, Index offset, int64_t stride)
-        : pack(), single(), number(input.number.as<T>()), is_number(!input.data),
-          repeats(COUNT > 1 && stride == 0) {
-        if (is_number) return;
-        if constexpr (IS_SAME<Stored, AnyDType>) pack.items[0] = load_as<T>(input.dtype, input.data, offset);
+        : input(input), pack(), single(), repeats(COUNT == 1 || stride == 0) {
+        if constexpr (sizeof(Item) < 4) pack.fill_with_junk(offset);
+        if (!input.data) return;
+        if constexpr (IS_SAME<Stored, AnyDType>) single = load_as<T>(input.dtype, input.data, offset);
         else if (repeats) single = static_cast<const Stored*>(input.data)[offset];
-        else pack = load<COUNT>(static_cast<const Stored*>(input.data) + offset);
+        else pack.read(static_cast<const Stored*>(input.data) + offset);
     }
 
     T at(int i) const {
-        if (COUNT == 1) return is_number ? number : cast<T>(pack.items[0]);
-        return repeats ? (is_number ? number : cast<T>(single)) : cast<T>(pack.items[i]);
+        T repeated = input.data ? cast<T>(single) : input.number.as<T>();
+        return repeats ? repeated : cast<T>(pack.at(i));
     }
 };
 
@@ -108,7 +109,8 @@ struct Walker<Formula, Result(Argument...), Shape, Out, Types<In...>, Places<K..
         } else {
             Pack<Out, COUNT> results;
 #pragma unroll
-            for (int i = 0; i < COUNT; i++) assign(results.items[i], evaluate(Formula(), fault, inputs.at(i)...));
+            for (int i = 0; i < COUNT; i++)
+                assign(results.items[i], evaluate(Formula(), fault, inputs.at(i)...));
             store<COUNT>(static_cast<Out*>(output.data) + offset, results);
         }
     }
@@ -121,9 +123,11 @@ __global__ void __launch_bounds__(THREADS)
     apply(const Operands<sizeof...(In)> operands, const Shape shape, int64_t numel, Fault* fault) {
     using Index = typename Shape::Index;
     using InputPlaces = typename PlacesUpTo<sizeof...(In)>::type;
-    Walker<Formula, decltype(Formula::apply), Shape, Out, Types<In...>, InputPlaces> walker{operands, shape, fault};
+    using Signature = decltype(Formula::apply);
+    Walker<Formula, Signature, Shape, Out, Types<In...>, InputPlaces> walker{operands, shape, fault};
+    Index first = (Index(blockIdx.x) * THREADS * ROUNDS + threadIdx.x) * COUNT;
     Index in_packs = Index(numel) / COUNT * COUNT;
-    walker.template run<COUNT, ROUNDS>((Index(blockIdx.x) * THREADS * ROUNDS + threadIdx.x) * COUNT, in_packs);
+    walker.template run<COUNT, ROUNDS>(first, in_packs);
     if constexpr (COUNT > 1) {
         if (blockIdx.x == 0) walker.template run<1, 1>(in_packs + threadIdx.x, Index(numel));
     }

@@ -38,20 +38,14 @@ struct Layout {
         Offsets result = {};
 #pragma unroll
         for (int dim = 0; dim < CAPACITY; dim++) {
-            if (dim == CAPACITY - 1 || dim == int(rank) - 1) {
-                advance(result, dim, position);
-                break;
-            }
             Index outer = dims[dim].size.quotient(position);
-            advance(result, dim, position - outer * Index(dims[dim].size.value));
+            Index steps = position - outer * Index(dims[dim].size.value);
+#pragma unroll
+            for (int k = 0; k < OPERANDS; k++) result.of[k] += steps * Index(dims[dim].strides[k]);
+            if (dim + 1 == int(rank)) break;
             position = outer;
         }
         return result;
-    }
-
-    void advance(Offsets& offsets, int dim, Index steps) const {
-#pragma unroll
-        for (int k = 0; k < OPERANDS; k++) offsets.of[k] += steps * Index(dims[dim].strides[k]);
     }
 };
 

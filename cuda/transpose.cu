@@ -30,7 +30,8 @@ __global__ void __launch_bounds__(THREADS)
             items[round] = from[corner.of[1] + column * Index(from_column_stride) + along];
     }
 #pragma unroll
-    for (int round = 0; round < ROUNDS; round++) assign(tile[first_line + round * LINES][along], items[round]);
+    for (int round = 0; round < ROUNDS; round++)
+        assign(tile[first_line + round * LINES][along], items[round]);
     __syncthreads();
 #pragma unroll
     for (int round = 0; round < ROUNDS; round++) {

@@ -17,7 +17,14 @@ from ctensor._backends.cuda.plan import (
     plans,
 )
 from ctensor._backends.cuda.planners.elementwise import LARGE, plan_formula
-from ctensor._backends.cuda.planners.layout import Dim, as_bits, index_bits, layout_of, merged_dims
+from ctensor._backends.cuda.planners.layout import (
+    Dim,
+    as_bits,
+    index_bits,
+    layout_of,
+    merged_dims,
+    operands_of,
+)
 
 THREADS = 256
 # A narrower dim would leave most of a tile's threads idle, and the caches serve it well enough.
@@ -26,8 +33,7 @@ NARROWEST_TILED = 8
 
 @plans("copy", EVERY_DTYPE)
 def _plan(request: Request) -> list[Step]:
-    target, source = request.operands
-    assert target is not None and source is not None
+    target, source = operands_of(request)
     return plan_copy(target, source, request.hardware)
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import cast
 
 from ctensor import dtypes
 from ctensor._backends.cuda import plan
-from ctensor._backends.cuda.plan import C_TYPES, Launch, Operand, Request, plans
+from ctensor._backends.cuda.plan import C_TYPES, Launch, Request, plans
 from ctensor._backends.cuda.planners.elementwise import plan_formula
+from ctensor._backends.cuda.planners.layout import operands_of
 
 # The 16-bit floats are computed as float32, and converted as they are loaded and stored.
 FLOATS = (dtypes.float32, dtypes.float64)
@@ -53,29 +53,25 @@ INTEGER_DIVISIONS = {
 }
 
 
-def _operands(request: Request) -> list[Operand]:
-    return cast(list[Operand], request.operands)
-
-
 def _plan(formula: str, request: Request) -> list[Launch]:
-    return [plan_formula(f"formulas::{formula}<{C_TYPES[request.dtype]}>", _operands(request))]
+    return [plan_formula(f"formulas::{formula}<{C_TYPES[request.dtype]}>", operands_of(request))]
 
 
 def _plan_integer_division(formula: str, request: Request) -> list[Launch]:
     checked = f"elementwise::IntegerDivision<formulas::{formula}<{C_TYPES[request.dtype]}>>"
-    return [plan_formula(checked, _operands(request), can_fault=True)]
+    return [plan_formula(checked, operands_of(request), can_fault=True)]
 
 
 @plans("pow", FLOATS)
 def _plan_pow(request: Request) -> list[Launch]:
-    operands = _operands(request)
+    operands = operands_of(request)
     formula = "elementwise::PowOfOneExponent" if operands[2].numel == 1 else "formulas::Pow"
     return [plan_formula(f"{formula}<{C_TYPES[request.dtype]}>", operands)]
 
 
 def _register() -> None:
     namesakes = [
-        (kernel, for_dtypes, kernel.title().replace("_", ""))
+        (kernel, for_dtypes, "".join(map(str.capitalize, kernel.split("_"))))
         for for_dtypes, kernels in NAMESAKES.items()
         for kernel in kernels.split()
     ]

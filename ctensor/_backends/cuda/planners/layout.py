@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ctensor import dtypes
-from ctensor._backends.cuda.plan import VECTOR_BYTES, Element, Operand, blocks_for
+from ctensor._backends.cuda.plan import VECTOR_BYTES, Element, Operand, Request, blocks_for
 
 _INTEGER_OF_SIZE = {1: dtypes.uint8, 2: dtypes.int16, 4: dtypes.int32, 8: dtypes.int64}
 
@@ -19,6 +19,11 @@ class Dim(NamedTuple):
 class Layout(NamedTuple):
     c_type: str
     words: list[int]
+
+
+def operands_of(request: Request) -> Sequence[Operand]:
+    """The operands of a kernel that has no optional ones."""
+    return cast(Sequence[Operand], request.operands)
 
 
 def as_bits(operand: Operand) -> Operand:
