@@ -6,6 +6,7 @@ from ctensor._derivative import Derivative
 from ctensor._signature import Signature
 
 interceptors: dict[int, Callable[[Op, tuple[Any, ...], bool], Any]]
+autocast_names: set[str]
 
 class Op:
     name: str

@@ -12,7 +12,7 @@ from ctensor._derivative cimport OpNode
 from ctensor._geometry cimport order_dims_like, shares_memory
 from ctensor._history cimport add_output, check_in_place, mark_view, rebase_history, set_history
 from ctensor._mode cimport (
-    ANOMALY, DUAL, FEATURES, INFERENCE, MUTE_SHIFT, NO_GRAD, active_features, is_recording, mode_word,
+    ANOMALY, AUTOCAST, DUAL, FEATURES, INFERENCE, MUTE_SHIFT, NO_GRAD, active_features, is_recording, mode_word,
 )
 from ctensor._support cimport reference_count, tuple_items, tuple_of, vectorcall
 from ctensor._view_nodes cimport overlaps_itself
@@ -24,6 +24,8 @@ from ctensor._history import name_last_writer
 
 # For each feature's bit, `handler(op, args, in_place)`, which usually ends up calling `op.call`.
 interceptors = {}
+# Autocast handles these composites whole, and the others step by step.
+autocast_names = set()
 
 
 cdef class Op:
@@ -165,8 +167,9 @@ cdef class Composite(Op):
     """A function of other ops. They do the recording, so it has no rules."""
 
     cdef object run(self, Arguments* args):
+        cdef unsigned features = active_features(mode_word()[0], 0)
         # Its steps may make a NaN and then mask it, so anomaly mode has to judge it whole.
-        if active_features(mode_word()[0], 0) & ANOMALY:
+        if features & ANOMALY or features & AUTOCAST and self.name in autocast_names:
             return intercept(self, args, False)
         result = call_with(self.forward, self.signature, args)
         if reference_count(<PyObject*>result) == 1 and isinstance(result, Tensor):

@@ -7,8 +7,9 @@ cpdef enum Mode:
 
     # Features that intercept ops, outermost first. A thread's word or a tensor's flags turn one on.
     ANOMALY = 0x100
-    DUAL = 0x200
-    SPARSE = 0x400
+    AUTOCAST = 0x200
+    DUAL = 0x400
+    SPARSE = 0x800
     FEATURES = 0xFF00
 
     # A feature's bit, shifted up by this much, turns it off again while it handles an op.

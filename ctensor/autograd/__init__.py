@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ctensor._history import CreationMeta, creation_meta
 from ctensor._lazy import lazy_attributes
 from ctensor._node import Node
-from ctensor.autograd import _methods  # noqa: F401
+from ctensor.autograd import _definitions, _methods  # noqa: F401
 from ctensor.autograd.reverse import backward, grad
 from ctensor.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 

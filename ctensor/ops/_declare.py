@@ -23,6 +23,7 @@ from ctensor._callables import Function, Method, Operator
 from ctensor._core import Tensor
 from ctensor._derivative import Derivative
 from ctensor._dispatch import Composite, Fill, Op, Step, Update, View
+from ctensor._fused import Fused
 from ctensor._pointwise import Pointwise, Promotion
 
 Declaration = TypeVar("Declaration", bound=Callable[..., Any])
@@ -135,6 +136,10 @@ def _publish(op: Op, forms: Forms, aliases: Sequence[str], operator: str | None)
     return function
 
 
+def _usual_node_name(declaration: Forward) -> str:
+    return f"{declaration.__name__.title().replace('_', '')}Backward0"
+
+
 def _declare(
     make: Callable[[Any, Derivative | None], Op],
     *,
@@ -157,7 +162,7 @@ def _declare(
         code = declaration.__code__
         name = declaration.__name__.strip("_")
         parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        node_name = node or f"{name.title().replace('_', '')}Backward0"
+        node_name = node or _usual_node_name(declaration)
         op = make(declaration, Derivative(name, node_name, parameters, rules) if rules else None)
         if not rules and (IN_PLACE in forms or overload_of) and not isinstance(op, Composite):
             overwritten = {parameter: zero for parameter in parameters[:2]}
@@ -224,6 +229,30 @@ def filling(forward: Forward, **options: Any) -> Decorator:
 def composite(*, forms: Forms = OUT_OF_PLACE, **options: Any) -> Decorator:
     """A function of other ops, which needs no kernel and no rules."""
     return _with_forward(Composite, None, forms=forms, **options)
+
+
+def fused(
+    forward: Forward,
+    gradients: Callable[..., Sequence[Tensor | None]],
+    of: Sequence[str],
+    *,
+    node: str | None = None,
+    forms: Forms = INTERNAL,
+    **options: Any,
+) -> Decorator:
+    """A composite with kernels for its value and its first-order gradients. Its body defines it.
+
+    `forward` takes the arguments and returns `(result, memo)`, where the memo is None or a tensor
+    that spares the backward pass some work. `gradients(grad, wanted, ...)` then names any argument,
+    the `memo` or the `result`. It returns one gradient for each parameter in `of`, and may give None
+    where `wanted` is false. Every argument is saved, so none may be written before the backward pass.
+    """
+
+    def make(declaration: Forward, derivative: Derivative | None) -> Op:
+        name = node or _usual_node_name(declaration)
+        return Fused(declaration, forward, gradients, of, name)
+
+    return _declare(make, forms=forms, **options)
 
 
 def step(*written: str) -> Decorator:

@@ -1,0 +1,19 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ctensor._core import Tensor
+from ctensor._dispatch import Op
+
+differentiate_definition: Callable[..., Sequence[Tensor | None]]
+
+class Fused(Op):
+    differentiable: tuple[int, ...]
+    def __init__(
+        self,
+        declaration: Callable[..., Any],
+        forward: Callable[..., Any],
+        gradients: Callable[..., Any],
+        differentiable: Sequence[str],
+        node_name: str,
+    ) -> None: ...
+    def by_definition(self, args: tuple[Any, ...]) -> Tensor: ...
