@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from ctensor._generator import DefaultStates
+from ctensor.amp.autocast_mode import AutocastState
 from ctensor.grad_mode import enable_grad, is_grad_enabled
 from ctensor.utils._recompute import CheckpointError, Region
 from ctensor.utils._reentrant import run_as_one_node
@@ -73,9 +74,10 @@ def checkpoint(
         with first_context:
             return function(*args, **kwargs)
     rng_state = DefaultStates() if preserve_rng_state else None
+    autocast_state = AutocastState()
 
     def again(*args: Any, **kwargs: Any) -> Any:
-        with _drawing_from(rng_state), enable_grad(), second_context:
+        with _drawing_from(rng_state), enable_grad(), autocast_state, second_context:
             return function(*args, **kwargs)
 
     if not use_reentrant:

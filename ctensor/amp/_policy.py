@@ -1,0 +1,22 @@
+"""Which ops autocast changes, by name. Every other op follows the dtypes of its arguments."""
+
+_LOWERED = """
+    addbmm addmm baddbmm bmm linear matmul mm outer_sum prelu scaled_dot_product_attention
+"""
+_LOWERED_ON_CUDA = "addmv addr mv"
+
+_IN_FLOAT32 = """
+    binary_cross_entropy binary_cross_entropy_with_logits cdist cross_entropy huber_loss kl_div
+    l1_loss mse_loss nll_loss prod smooth_l1_loss
+"""
+_IN_FLOAT32_ON_CUDA = """
+    acos asin cosh cosine_similarity cumprod cumsum dist erfinv exp expm1 group_norm layer_norm log
+    log10 log1p log2 log_softmax logsumexp norm pdist pow reciprocal renorm rsqrt sinh softmax
+    softplus sum tan
+"""
+
+LOWERED = {"cpu": set(_LOWERED.split()), "cuda": set(f"{_LOWERED} {_LOWERED_ON_CUDA}".split())}
+IN_FLOAT32 = {
+    "cpu": set(_IN_FLOAT32.split()),
+    "cuda": set(f"{_IN_FLOAT32} {_IN_FLOAT32_ON_CUDA}".split()),
+}
