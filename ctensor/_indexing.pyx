@@ -137,6 +137,7 @@ def setitem(self: Tensor, index, value) -> None:
             view.fill_(value)
             return
         if mask is not None and mask.code == BOOL and has_shape(mask, view.rank, view.sizes):
+            mask = mask.to(view.device) if mask.storage.backend is not view.storage.backend and mask.is_cpu else mask
             view.masked_fill_(mask, value if is_floating(view.code) else from_data(value, view.dtype))
             return
     if isinstance(value, (int, float, numpy_array, numpy_scalar)):
