@@ -3,7 +3,7 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
-from ctensor._abi cimport BOOL, FLOAT32, FLOAT64, Param, is_floating
+from ctensor._abi cimport BOOL, FLOAT32, FLOAT64, INT64, Param, is_floating
 from ctensor._backends.kernel cimport Kernel, row_major_copy
 from ctensor._core cimport (
     CONTIGUOUS, Geometry, TensorBase as Tensor, dtype_of, new_tensor, set_geometry, shape_list,
@@ -12,8 +12,11 @@ from ctensor._geometry cimport (
     broadcast_with, expand_to, insert_dim, read_geometry, remove_dim, restrided, swap_dims,
 )
 from ctensor._interop cimport as_array
+from ctensor._scalars cimport store_integer
 
 import numpy
+
+from ctensor._backends.kernel import refuse_devices
 
 cdef Kernel GEMM = Kernel("gemm")
 
@@ -31,6 +34,23 @@ cdef int check_dtypes(Tensor a, Tensor b) except -1:
             "pass dtype=ctensor.float32 where the tensor is made, or call float() on it."
         )
     raise RuntimeError(message)
+
+
+cdef int64_t as_int64(number) except? -1:
+    cdef int64_t exact = 0
+    store_integer(<char*>&exact, INT64, number)
+    return exact
+
+
+cdef Tensor product_by_numpy(Tensor result, Tensor a, Tensor b, Tensor bias, alpha, beta):
+    cdef Tensor operand
+    for operand in (b, bias):
+        if operand is not None and operand.storage.backend is not a.storage.backend:
+            refuse_devices(GEMM.name, a.storage.backend, operand.storage.backend)
+    numpy.matmul(as_array(a), as_array(b), out=as_array(result))
+    if alpha != 1:
+        result = result * int(alpha)
+    return result if bias is None else result.add(bias, alpha=int(beta))
 
 
 cdef Tensor product(Tensor a, Tensor b, Tensor bias=None, alpha=1.0, beta=1.0):
@@ -57,16 +77,16 @@ cdef Tensor product(Tensor a, Tensor b, Tensor bias=None, alpha=1.0, beta=1.0):
         expand_to(&bias_shape, shape.rank, shape.sizes)
     cdef Tensor result = new_tensor(a.storage.backend, a.code, shape.rank, shape.sizes)
     if is_floating(a.code) or a.code == BOOL:
-        tensors = [<PyObject*>result, <PyObject*>a, <PyObject*>b, <PyObject*>bias]
         factors = [Param(alpha, 0), Param(beta, 0)]
-        GEMM.launch_array(a.code, tensors, 4, factors)
-        return result
-    if alpha % 1 or beta % 1:
+    elif alpha % 1 or beta % 1:
         raise RuntimeError(f"alpha and beta must be whole numbers for integer tensors, but are {alpha} and {beta}")
-    numpy.matmul(as_array(a), as_array(b), out=as_array(result))
-    if alpha != 1:
-        result = result * int(alpha)
-    return result if bias is None else result.add(bias, alpha=int(beta))
+    elif a.storage.backend.device.type == "cpu":
+        return product_by_numpy(result, a, b, bias, alpha, beta)
+    else:
+        factors = [Param(alpha, as_int64(alpha)), Param(beta, as_int64(beta))]
+    tensors = [<PyObject*>result, <PyObject*>a, <PyObject*>b, <PyObject*>bias]
+    GEMM.launch_array(a.code, tensors, 4, factors)
+    return result
 
 
 cdef Tensor as_rows(Tensor tensor):
@@ -141,6 +161,12 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta, alpha) -> Tensor:
     check_ranks("addmm", mat1, mat2, mat1.rank == mat2.rank == 2, "two matrices")
     return product(mat1, mat2, input, alpha, beta)
+
+
+def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta, alpha) -> Tensor:
+    fine = batch1.rank == batch2.rank == 3 and batch1.sizes[0] == batch2.sizes[0]
+    check_ranks("baddbmm", batch1, batch2, fine, "two equally long batches of matrices")
+    return product(batch1, batch2, input, alpha, beta)
 
 
 def linear(input: Tensor, weight: Tensor, Tensor bias) -> Tensor:

@@ -35,7 +35,7 @@ cdef class CudaBackend(Backend):
     cdef readonly list spare_events
     cdef object loader
     cdef list table  # for each kernel and dtype, a planner and the parameters that it reads, or None
-    cdef dict plans
+    cdef readonly dict plans
     cdef bint blocking
 
     def __init__(self, int index) -> None:

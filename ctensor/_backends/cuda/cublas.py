@@ -7,12 +7,11 @@ import functools
 import os
 from ctypes import byref, c_char_p, c_double, c_float, c_int, c_int64, c_void_p
 
-from cuda import pathfinder
-
 from ctensor import dtypes
 from ctensor._backends.cuda.plan import Hardware
 from ctensor._storage import OutOfMemoryError
 from ctensor.dtypes import DType
+from cuda import pathfinder
 
 # The values of enums in cublas_api.h and library_types.h.
 AS_IT_IS, TRANSPOSED = 0, 1

@@ -8,7 +8,7 @@ KERNEL_COMPILER := $(CXX) -std=c++17 -Og -pipe -w -fPIC -fvisibility-inlines-hid
 OBJECTS := $(patsubst %.cpp,$(BUILT)/%.o,$(filter-out cublas.cpp,$(wildcard *.cpp)))
 HEADERS := $(wildcard *.hpp device/*.hpp) Makefile
 
-all: $(BUILT)/libcuda.so.1 $(BUILT)/prelude.hpp.gch $(if $(wildcard cublas.cpp),$(BUILT)/libcublas.so.13)
+all: $(BUILT)/libcuda.so.1 $(BUILT)/prelude.hpp.gch $(BUILT)/libcublasLt.so.13
 
 $(BUILT)/%.o: %.cpp $(HEADERS)
 	$(CXX) $(CXXFLAGS) -DKERNEL_COMPILER='"$(KERNEL_COMPILER)"' -c $< -o $@
@@ -18,6 +18,10 @@ $(BUILT)/libcuda.so.1: $(OBJECTS)
 
 $(BUILT)/libcublas.so.13: cublas.cpp $(BUILT)/libcuda.so.1
 	$(CXX) $(CXXFLAGS) -I../../../ctensor/_backends -shared -Wl,-soname,$(@F) $^ -o $@.new && mv $@.new $@
+
+# pathfinder loads this library along with cuBLAS. Nothing in it is called.
+$(BUILT)/libcublasLt.so.13: $(BUILT)/libcublas.so.13
+	ln -sf $(<F) $@
 
 # One file with all its includes, which is also part of each compiled kernel's key.
 $(BUILT)/prelude.hpp: $(HEADERS)

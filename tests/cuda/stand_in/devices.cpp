@@ -1,4 +1,5 @@
 // Initialisation, errors, the devices and each thread's stack of contexts.
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -67,6 +68,8 @@ extern "C" {
 Result cuInit(unsigned) {
     if (forked) return report({NOT_INITIALIZED, "initialization error"});
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    // Unless one is loaded already, pathfinder prefers an installed cuBLAS, which cannot run here.
+    dlopen("libcublas.so.13", RTLD_NOW);
     if (!device_count) device_count = count_visible_devices();
     return device_count ? SUCCESS : report({NO_DEVICE, "no CUDA-capable device is detected"});
 }
