@@ -1,4 +1,4 @@
-"""Random numbers. After `manual_seed` they are the numbers that PyTorch draws on the CPU."""
+"""Random numbers. On the CPU, after `manual_seed`, they are the numbers that PyTorch draws."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from ctensor import dtypes
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
-from ctensor._generator import Generator, default_generator, log_draw
+from ctensor._generator import Generator, draw
 from ctensor.ops._declare import IN_PLACE, export, update
 from ctensor.ops._types import Ints
 from ctensor.ops.factories import Options, factory
@@ -18,20 +18,6 @@ _UNIFORM, _NORMAL, _INTEGERS, _BERNOULLI, _EXPONENTIAL, _PERMUTATION = (
     Kernel(name, needs_contiguous=True)
     for name in ("uniform", "normal", "random_integers", "bernoulli", "exponential", "randperm")
 )
-
-
-def _draw(kernel: Kernel, input: Tensor, generator: Generator | None, *params: float) -> Tensor:
-    generator = default_generator if generator is None else generator
-    if not isinstance(generator, Generator):
-        raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
-    target = input
-    if not input.is_contiguous():
-        # The numbers are dealt out in the order of memory.
-        target = input.permute(sorted(range(input.ndim), key=input.stride, reverse=True))
-    log_draw(generator)
-    with generator._lock:
-        kernel(input.dtype, (target, generator._state), params)
-    return input
 
 
 @update(forms=IN_PLACE)
@@ -44,7 +30,7 @@ def uniform(
         raise RuntimeError(
             f"uniform_ expects a range [from, to) that fits {input.dtype}, not [{from_}, {to})"
         )
-    return _draw(_UNIFORM, input, generator, float(from_), float(to))
+    return draw(_UNIFORM, input, generator, float(from_), float(to))
 
 
 @update(forms=IN_PLACE)
@@ -54,7 +40,7 @@ def normal(
     """Fill with numbers from a normal distribution."""
     if not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
-    return _draw(_NORMAL, input, generator, float(mean), float(std), input.is_contiguous())
+    return draw(_NORMAL, input, generator, float(mean), float(std), input.is_contiguous())
 
 
 def _whole_numbers(dtype: dtypes.DType) -> range:
@@ -67,10 +53,32 @@ def _whole_numbers(dtype: dtypes.DType) -> range:
     return range(dtypes.iinfo(dtype).min, dtypes.iinfo(dtype).max + 1)
 
 
+def _nearest_float(value: int, digits: int) -> int:
+    """Ties go to the even neighbour."""
+    spacing = _spacing(value, digits)
+    below, rest = divmod(value, spacing)
+    return (below + (2 * rest + below % 2 > spacing)) * spacing
+
+
+def _spacing(near: int, digits: int) -> int:
+    return 1 << max(near.bit_length() - digits, 0)
+
+
+def _shrunk(low: int, high: int, digits: int) -> tuple[int, int]:
+    """An end whose neighbour would round to a float outside moves inwards, if that leaves anything."""
+    # The 16-bit floats are converted by way of float32.
+    first, last = (
+        _nearest_float(_nearest_float(end, max(digits, 24)), digits) for end in (low + 1, high - 1)
+    )
+    new_low = first + _spacing(low + 1, digits) if first < low else low
+    new_high = last - _spacing(high - 1, digits) if last >= high else high
+    return (new_low, new_high) if new_low < new_high else (low, high)
+
+
 def _draw_integers(
     input: Tensor, low: int, high: int | None, generator: Generator | None
 ) -> Tensor:
-    possible = _whole_numbers(input.dtype)
+    possible = gapless = _whole_numbers(input.dtype)
     if high is None:
         high = 2**63 if low == -(2**63) else possible.stop
     if input.is_floating_point():
@@ -84,8 +92,10 @@ def _draw_integers(
         raise RuntimeError(
             f"the whole numbers from {low} to {high - 1} do not all fit {input.dtype}"
         )
+    if (low < gapless.start or high > gapless.stop) and high < 2**63:
+        low, high = _shrunk(low, high, gapless.stop.bit_length() - 1)
     # The kernel takes its upper bound modulo 2**64.
-    return _draw(_INTEGERS, input, generator, low, -high if high == 2**63 else high, False)
+    return draw(_INTEGERS, input, generator, low, -high if high == 2**63 else high, False)
 
 
 @update(forms=IN_PLACE)
@@ -96,7 +106,7 @@ def random(input: Tensor, to: int | None = None, *, generator: Generator | None 
     """
     if to is None and input.dtype is dtypes.int32:
         # The one wide span for which PyTorch draws 32 bits.
-        return _draw(_INTEGERS, input, generator, 0, 2**31, True)
+        return draw(_INTEGERS, input, generator, 0, 2**31, True)
     return _draw_integers(input, 0, to, generator)
 
 
@@ -113,7 +123,7 @@ def bernoulli_(input: Tensor, p: float = 0.5, *, generator: Generator | None = N
     """Fill with ones, each with probability `p`, and zeros."""
     if not 0 <= p <= 1:
         raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
-    return _draw(_BERNOULLI, input, generator, float(p))
+    return draw(_BERNOULLI, input, generator, float(p))
 
 
 @update(forms=IN_PLACE)
@@ -121,7 +131,7 @@ def exponential(input: Tensor, lambd: float = 1, *, generator: Generator | None 
     """Fill with numbers from the exponential distribution of rate `lambd`."""
     if not lambd > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
-    return _draw(_EXPONENTIAL, input, generator, float(lambd))
+    return draw(_EXPONENTIAL, input, generator, float(lambd))
 
 
 @export
@@ -201,6 +211,6 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     def fill(tensor: Tensor) -> None:
         if n > _whole_numbers(tensor.dtype).stop:
             raise RuntimeError(f"the whole numbers from 0 to {n - 1} do not all fit {tensor.dtype}")
-        tensor.copy_(_draw(_PERMUTATION, tensor.new_empty(n, dtype=dtypes.int64), generator))
+        tensor.copy_(draw(_PERMUTATION, tensor.new_empty(n, dtype=dtypes.int64), generator))
 
     return factory((n,), fill, dtypes.int64, **options)

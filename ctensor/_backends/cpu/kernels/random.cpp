@@ -184,21 +184,6 @@ struct Normal {
     }
 };
 
-// Beyond 2^digits a float holds only some integers. An end of [low, high) whose neighbour would round to
-// a number outside it moves inwards, unless that would leave nothing.
-template <class T>
-void shrink_to_representable(int64_t& low, int64_t& high) {
-    constexpr int DIGITS = sizeof(T) == 8 ? 53 : sizeof(T) == 4 ? 24 : std::is_same_v<T, Float16> ? 11 : 8;
-    auto rounded = [](int64_t value) { return __int128(RealFor<T>(convert<T>(value))); };
-    auto spacing = [](int64_t near) { return int64_t(1) << (64 - __builtin_clzll(std::abs(near)) - DIGITS); };
-    __int128 first = rounded(low + 1), last = rounded(high - 1);
-    __int128 new_low = first < low ? first + spacing(low + 1) : low;
-    __int128 new_high = last >= high ? last - spacing(high - 1) : high;
-    if (new_low >= new_high) return;
-    low = int64_t(new_low);
-    high = int64_t(new_high);
-}
-
 // Params [low, high, narrow], the bounds within the dtype's range. `high` is excluded and taken modulo 2^64,
 // so -2^63 stands for 2^63, and low == high asks for all 64 bits. `narrow` keeps to 32-bit draws, for a span
 // of at most 2^31.
@@ -208,9 +193,6 @@ struct RandomIntegers {
 
     static Status run(Call& call) {
         int64_t low = call.params[0].integer, high = call.params[1].integer;
-        if constexpr (!std::is_integral_v<T>) {
-            if (low < high) shrink_to_representable<T>(low, high);
-        }
         uint64_t span = uint64_t(high) - uint64_t(low);
         if (span == 0 || (span >= WIDE_SPAN && !call.params[2].integer)) {
             fill<uint64_t, T>(call, [=](uint64_t bits) {

@@ -63,7 +63,7 @@ class Twister {
     int64_t position;  // of the next unread word
 };
 
-// The start of `_KERNEL_STATE` in ctensor/_generator.py, which seeds, saves and restores it.
+// The start of `_KERNEL_STATE` in ctensor/_random_engines.py, which seeds, saves and restores it.
 struct GeneratorState {
     Twister twister;
     double spare_normal;

@@ -1,3 +1,16 @@
 """One module of planners for each family of kernels. Importing this registers them all."""
 
-from ctensor._backends.cuda.planners import copy, formulas  # noqa: F401
+from ctensor._backends.cuda.planners import (  # noqa: F401
+    concatenate,
+    copy,
+    cross_entropy,
+    formulas,
+    gemm,
+    indexing,
+    nonzero,
+    optimizers,
+    random,
+    ranges,
+    reduce,
+    softmax,
+)
