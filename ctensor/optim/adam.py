@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ctensor import dtypes
 from ctensor._core import Tensor
-from ctensor.ops import adam_step, zeros, zeros_like
+from ctensor.ops import adam_step, zeros_like
+from ctensor.optim._rule import scalar
 from ctensor.optim.optimizer import Group, Optimizer, ParamsT, check_common_options, evaluate
 
 __all__ = ["Adam"]
@@ -69,7 +69,7 @@ class Adam(Optimizer):
                     continue
                 state = self.state[param]
                 if not state:
-                    state["step"] = zeros((), dtype=dtypes.float32, device=param.device)
+                    state["step"] = scalar(0)
                     state["exp_avg"] = zeros_like(param)
                     state["exp_avg_sq"] = zeros_like(param)
                 if amsgrad and "max_exp_avg_sq" not in state:
@@ -98,7 +98,7 @@ class Adam(Optimizer):
                 if (grad := param.grad) is not None and grad.is_sparse:
                     raise RuntimeError(
                         f"{type(self).__name__} does not support sparse gradients: "
-                        "use SGD, or an Embedding with sparse=False"
+                        "use SparseAdam or SGD, or an Embedding with sparse=False"
                     )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -106,13 +106,7 @@ class Adam(Optimizer):
         # A checkpoint may hold the count as a Python number, or as a float64.
         for param, saved in self.state.items():
             if isinstance(param, Tensor) and "step" in saved:
-                count = zeros((), dtype=dtypes.float32, device=param.device)
-                saved["step"] = count.fill_(float(saved["step"]))
+                saved["step"] = scalar(saved["step"])
 
     def _check_options(self, group: Group) -> None:
         check_common_options(group, "lr", "eps", "weight_decay")
-        if len(group["betas"]) != 2:
-            raise ValueError(f"betas must be two numbers, got {group['betas']}")
-        for index, beta in enumerate(group["betas"]):
-            if not 0 <= beta < 1:
-                raise ValueError(f"Invalid beta parameter at index {index}: {beta}")

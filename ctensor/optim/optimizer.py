@@ -11,10 +11,12 @@ from typing import Any
 from ctensor._core import Tensor
 from ctensor.grad_mode import enable_grad
 from ctensor.nn.parameter import clear_gradients
+from ctensor.optim._hooks import HasHooks
 
-__all__ = ["Optimizer", "ParamsT", "required"]
+__all__ = ["Optimizer", "ParamsT", "StateDict", "required"]
 
 Group = dict[str, Any]
+StateDict = dict[str, Any]
 ParamsT = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
 
 
@@ -30,13 +32,17 @@ required: Any = _Required()
 """The default of an option that every parameter group must set for itself."""
 
 
-class Optimizer:
+class Optimizer(HasHooks):
     """Holds parameters in groups, each with its own options. A subclass supplies `step`.
 
     `params` yields tensors, (name, tensor) pairs, or dicts that have "params" and any options
     that differ from `defaults`. Options in `param_groups` may be changed between steps.
     `state[parameter]` is a dict of whatever `step` remembers about that parameter.
     """
+
+    # State that is read as a number. Loading leaves it on the CPU, and in its own dtype:
+    # in float16 a count would stop at 2048.
+    _scalar_state: tuple[str, ...] = ("step",)
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -78,10 +84,12 @@ class Optimizer:
         param_group.update(group)
         self.param_groups.append(param_group)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         """The state and the groups, with each parameter replaced by its position."""
+        for hook in self._hooks_at("before save"):
+            hook(self)
         positions = {id(tensor): i for i, tensor in enumerate(_params_of(self.param_groups))}
-        return {
+        state_dict = {
             "state": {
                 positions[id(key)] if isinstance(key, Tensor) else key: copy.copy(value)
                 for key, value in self.state.items()
@@ -91,9 +99,11 @@ class Optimizer:
                 for group in self.param_groups
             ],
         }
+        return self._through_hooks("after save", state_dict)
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+    def load_state_dict(self, state_dict: StateDict) -> None:
         """Take a copy of saved state and options. If this raises, nothing has changed."""
+        state_dict = self._through_hooks("before load", dict(state_dict))
         saved_groups = state_dict["param_groups"]
         ours = [len(group["params"]) for group in self.param_groups]
         theirs = [len(group["params"]) for group in saved_groups]
@@ -107,18 +117,21 @@ class Optimizer:
             for group, saved in zip(self.param_groups, saved_groups, strict=True)
         ]
         for group in groups:
-            self._check_options(group)
+            # The rate goes unchecked: a schedule that ends at zero can round to just below it.
+            self._check_options(group | {"lr": 0})
         parameters = dict(zip(_params_of(saved_groups), _params_of(groups), strict=True))
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
             if key in parameters:
-                state[parameters[key]] = _copy_for(parameters[key], value)
+                state[parameters[key]] = self._copy_for(parameters[key], value)
             else:
                 state[key] = copy.deepcopy(value)
         self.__setstate__({"state": state, "param_groups": groups})
+        for hook in self._hooks_at("after load"):
+            hook(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "_hook_tables"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -134,10 +147,30 @@ class Optimizer:
     def _check_options(self, group: Group) -> None:
         """Raise if `step` could not honour this group's options."""
 
+    def _copy_for(self, parameter: Tensor, value: Any, name: object = None) -> Any:
+        """A copy of saved state, on the device of `parameter` and in its precision."""
+        if isinstance(value, dict):
+            return {key: self._copy_for(parameter, item, key) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(self._copy_for(parameter, item) for item in value)
+        if not isinstance(value, Tensor):
+            return copy.deepcopy(value)
+        if name in self._scalar_state:
+            return value.detach().cpu().clone()
+        follows = value.is_floating_point() and parameter.is_floating_point()
+        dtype = parameter.dtype if follows else value.dtype
+        return value.detach().to(device=parameter.device, dtype=dtype).clone()
+
 
 def evaluate(closure: Callable[[], Any]) -> Any:
     with enable_grad():
         return closure()
+
+
+def options_among(arguments: dict[str, Any]) -> Group:
+    """The `defaults` of an optimizer, from the `locals()` of its `__init__`."""
+    others = ("self", "params", "__class__")
+    return {name: value for name, value in arguments.items() if name not in others}
 
 
 def check_common_options(group: Group, *non_negative: str) -> None:
@@ -147,6 +180,11 @@ def check_common_options(group: Group, *non_negative: str) -> None:
             raise ValueError(f"Invalid {label}: {group[name]}")
     if group.get("differentiable"):
         raise NotImplementedError("differentiable=True is not supported: a step is never recorded")
+    if "betas" in group and len(group["betas"]) != 2:
+        raise ValueError(f"betas must be two numbers, got {group['betas']}")
+    for index, beta in enumerate(group.get("betas", ())):
+        if not 0 <= beta < 1:
+            raise ValueError(f"Invalid beta parameter at index {index}: {beta}")
 
 
 def _in_order(params: Iterable[Any]) -> list[Any]:
@@ -179,17 +217,3 @@ def _params_of(groups: list[Group]) -> list[Any]:
 
 def _options(group: Group) -> Group:
     return {name: value for name, value in group.items() if name != "params"}
-
-
-def _copy_for(parameter: Tensor, value: Any, name: object = None) -> Any:
-    """A copy of saved state, on the device of `parameter` and in its precision."""
-    if isinstance(value, dict):
-        return {key: _copy_for(parameter, item, key) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_copy_for(parameter, item) for item in value)
-    if not isinstance(value, Tensor):
-        return copy.deepcopy(value)
-    # A step count keeps its own dtype: in float16 it would stop at 2048.
-    follows = name != "step" and value.is_floating_point() and parameter.is_floating_point()
-    dtype = parameter.dtype if follows else value.dtype
-    return value.detach().to(device=parameter.device, dtype=dtype).clone()
