@@ -1,5 +1,12 @@
 """Tools for training that are built on the rest of the library."""
 
-from ctensor.utils import checkpoint
+from typing import TYPE_CHECKING
 
-__all__ = ["checkpoint"]
+from ctensor._lazy import lazy_attributes as _lazy_attributes
+
+__all__ = ["checkpoint", "data", "dlpack", "tensorboard"]
+
+if TYPE_CHECKING:
+    from ctensor.utils import checkpoint, data, dlpack, tensorboard
+else:
+    __getattr__ = _lazy_attributes(globals(), __all__, {})

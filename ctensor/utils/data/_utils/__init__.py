@@ -1,0 +1,1 @@
+"""How a `DataLoader` fetches, collates and carries its batches."""
