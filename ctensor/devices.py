@@ -19,6 +19,9 @@ class DeviceType(enum.Enum):
     OPENCL = "opencl"
     IDEEP = "ideep"
     HIP = "hip"
+    META = "meta"
+    MPS = "mps"
+    XPU = "xpu"
 
 
 _TYPE_NAMES = [kind.value for kind in DeviceType]
