@@ -1,0 +1,147 @@
+"""Comparing tensors, and saying where they differ most."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+from ctensor import dtypes
+from ctensor._construct import from_data
+from ctensor._core import Tensor
+from ctensor.dtypes import DType
+from ctensor.ops.construction import as_tensor
+
+# rtol and atol. Other dtypes are compared exactly.
+_TOLERANCES = {
+    dtypes.float16: (1e-3, 1e-5),
+    dtypes.bfloat16: (1.6e-2, 1e-5),
+    dtypes.float32: (1.3e-6, 1e-5),
+    dtypes.float64: (1e-7, 1e-7),
+}
+_NUMBERS = (bool, int, float, numpy.generic)
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    allow_subclasses: bool = True,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    check_layout: bool = True,
+    check_stride: bool = False,
+    msg: str | Callable[[str], str] | None = None,
+) -> None:
+    """Raise `AssertionError` unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
+
+    Both may be tensors, arrays, numbers, or sequences or mappings of them. The tolerances default
+    to ones that suit the dtype. `msg` replaces the message, or is a function that edits it.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    if (rtol is None) != (atol is None):
+        raise ValueError("give both rtol and atol, or neither")
+    given = None if rtol is None or atol is None else (rtol, atol)
+    checks = {"layout": check_layout, "device": check_device, "dtype": check_dtype}
+    attributes = ["shape", *(name for name, wanted in checks.items() if wanted)]
+
+    def problems(left: Any, right: Any, path: str) -> Iterator[tuple[str, str]]:
+        if isinstance(left, Mapping) and isinstance(right, Mapping):
+            if left.keys() != right.keys():
+                yield f"The keys of the mappings do not match: {list(left)} != {list(right)}", path
+            for key in left:
+                yield from problems(left[key], right[key], f"{path}[{key!r}]")
+        elif _is_sequence(left) and _is_sequence(right):
+            if len(left) != len(right):
+                yield f"The length of the sequences mismatch: {len(left)} != {len(right)}", path
+            for index, pair in enumerate(zip(left, right, strict=True)):
+                yield from problems(pair[0], pair[1], f"{path}[{index}]")
+        elif left is None or right is None:
+            if left is not right:
+                yield f"None mismatch: {left} is not {right}", path
+        else:
+            a, b = _as_tensors(left, right, allow_subclasses, path)
+            kind = "Scalars" if a.ndim == 0 else "Tensor-likes"
+            problem = _attribute_problem(a, b, attributes, check_stride)
+            if problem := problem or _value_problem(a, b, given, equal_nan, kind):
+                yield problem, path
+
+    for problem, path in problems(actual, expected, ""):
+        text = f"{problem}\n\nThe failure occurred for item {path}" if path else problem
+        raise AssertionError(text if msg is None else msg(text) if callable(msg) else msg)
+
+
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _as_tensors(left: Any, right: Any, allow_subclasses: bool, path: str) -> list[Tensor]:
+    pair = left, right
+    if allow_subclasses or type(left) is type(right):
+        if all(isinstance(value, _NUMBERS) for value in pair):
+            numbers = [x.item() if isinstance(x, numpy.generic) else x for x in pair]
+            return [from_data(number, strict=True) for number in numbers]
+        if any(all(isinstance(value, kind) for value in pair) for kind in (Tensor, numpy.ndarray)):
+            return [as_tensor(value).detach() for value in pair]
+    where = f" at item {path}" if path else ""
+    raise TypeError(f"cannot compare a {type(left).__name__} with a {type(right).__name__}{where}")
+
+
+def _attribute_problem(a: Tensor, b: Tensor, names: list[str], check_stride: bool) -> str | None:
+    values = {name: (getattr(a, name), getattr(b, name)) for name in names}
+    if check_stride and not (a.is_sparse or b.is_sparse):
+        values["stride()"] = a.stride(), b.stride()
+    for name, (left, right) in values.items():
+        if left != right:
+            return f"The values for attribute {name!r} do not match: {left} != {right}."
+    return None
+
+
+def _tolerances(*kinds: DType) -> tuple[float, float]:
+    rtols, atols = zip(*(_TOLERANCES.get(kind, (0.0, 0.0)) for kind in kinds), strict=True)
+    return max(rtols), max(atols)
+
+
+def _value_problem(
+    a: Tensor, b: Tensor, given: tuple[float, float] | None, equal_nan: bool, kind: str
+) -> str | None:
+    rtol, atol = given or _tolerances(a.dtype, b.dtype)
+    is_floating = a.is_floating_point() or b.is_floating_point()
+    actual, expected = (
+        x.cpu().to_dense().to(dtypes.float64 if is_floating else dtypes.int64).numpy().ravel()
+        for x in (a, b)
+    )
+    with numpy.errstate(all="ignore"):
+        gap, scale = _distance(actual, expected), numpy.abs(expected.astype(float))
+        close = (actual == expected) | (numpy.isfinite(gap) & (gap <= atol + rtol * scale))
+        if equal_nan:
+            close |= numpy.isnan(actual) & numpy.isnan(expected)
+        wrong = numpy.flatnonzero(~close)
+        gaps = {"absolute": (gap[wrong], atol), "relative": (gap[wrong] / scale[wrong], rtol)}
+    if not len(wrong):
+        return None
+    lines = [f"{kind} are not {'close' if rtol or atol else 'equal'}!", ""]
+    if a.ndim == 0:
+        lines.append(f"Expected {expected[0]} but got {actual[0]}.")
+    else:
+        share = len(wrong) / a.numel()
+        lines.append(f"Mismatched elements: {len(wrong)} / {a.numel()} ({share:.1%})")
+    for name, (differences, allowed) in gaps.items():
+        worst = differences.argmax()
+        index = tuple(map(int, numpy.unravel_index(wrong[worst], a.shape)))
+        lines.append(
+            f"Greatest {name} difference: {differences[worst]} at index {index} "
+            f"(up to {allowed} allowed)"
+        )
+    return "\n".join(lines)
+
+
+def _distance(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
+    """Exact for integers too: their difference can wrap as an int64, but fits a uint64."""
+    gap: NDArray[Any] = numpy.maximum(actual, expected) - numpy.minimum(actual, expected)
+    return gap if gap.dtype.kind == "f" else gap.view(numpy.uint64)
