@@ -1,5 +1,7 @@
 """ctensor under the name `torch`."""
 
+import copy
+import os
 import subprocess
 import sys
 import textwrap
@@ -86,6 +88,7 @@ def test_workers_get_the_alias(tmp_path, method):
         import multiprocessing
 
         def work():
+            import torchvision.transforms
             import torch.nn as nn
             print(nn.__name__)
 
@@ -97,3 +100,190 @@ def test_workers_get_the_alias(tmp_path, method):
             worker.join()
     """
     assert run_python(tmp_path, source) == ["ctensor.nn"]
+
+
+def test_pytorch_only_modules_import_in_every_spelling(tmp_path):
+    source = """
+        import importlib, operator
+        import ctensor.compat
+        ctensor.compat.install()
+        import torch
+        for name in '''
+            accelerator backends.cudnn backends.cuda backends.mps compiler distributed hub jit mps
+            multiprocessing nn.parallel onnx profiler random serialization testing version xpu
+            utils.tensorboard _dynamo.config
+        '''.split():
+            assert operator.attrgetter(name)(torch) is importlib.import_module(f"torch.{name}")
+        from torch.backends import cudnn
+        from torch.distributed import destroy_process_group, init_process_group
+        from torch.nn.parallel.data_parallel import DataParallel
+        from torch.nn.parallel.distributed import DistributedDataParallel
+        from torchvision import datasets
+        from torchvision.utils import save_image
+        cudnn.benchmark = True
+        assert torch.backends.cudnn.benchmark
+        assert torch.nn.parallel.data_parallel(torch.nn.ReLU(), torch.ones(1)) == 1
+        for statement in (
+            "torch.jit.warp", "import torch.jit.warp", "from torch.backends import warp",
+            "torch.backends.cudnn.warp", "datasets.Warp", "import torchvision.warp.drive",
+            "torch.nn.functional.warp", "from torch.jit import warp", "from torch.nn import Warp",
+        ):
+            try:
+                exec(statement)
+            except (AttributeError, ImportError) as error:
+                print(str(error).split(" (")[0])
+    """
+    assert run_python(tmp_path, source) == [
+        "ctensor does not provide torch.jit.warp",
+        "ctensor does not provide torch.jit.warp",
+        "ctensor does not provide torch.backends.warp",
+        "ctensor does not provide torch.backends.cudnn.warp",
+        "ctensor does not provide torchvision.datasets.Warp",
+        "ctensor does not provide torchvision.warp",
+        "module 'ctensor.nn.functional' has no attribute 'warp'",
+        "cannot import name 'warp' from 'ctensor.compat._pytorch.jit'",
+        "cannot import name 'Warp' from 'ctensor.nn'",
+    ]
+
+
+def test_device_questions_have_true_answers():
+    present = ct.cuda.is_available()
+    assert torch.accelerator.is_available() == present == (torch.version.cuda is not None)
+    assert torch.accelerator.current_accelerator() == (ct.device("cuda") if present else None)
+    absent = torch.mps, torch.xpu, torch.backends.mps, torch.backends.cudnn, torch.distributed
+    assert not any(module.is_available() for module in absent)
+    assert not torch.distributed.is_initialized() and not ct.ones(1).is_xpu
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: torch.onnx.export(None, (), "model.onnx"), "onnx.export is not supported"),
+        (lambda: torch.distributed.init_process_group("gloo"), "init_process_group"),
+        (lambda: torch.profiler.profile(), "profile is not supported"),
+        (lambda: torch.nn.parallel.DistributedDataParallel(None), "does not provide"),
+        (lambda: torch.compile(abs, backend=print), "backend="),
+        (lambda: torch.multiprocessing.spawn(print, join=False), "join=False"),
+        (lambda: torch.ones(1, dtype=torch.complex64), "complex64, which ctensor does not"),
+    ],
+)
+def test_what_is_missing_says_so_when_it_is_used(call, message):
+    with pytest.raises((NotImplementedError, TypeError), match=message):
+        call()
+
+
+def test_decorators_leave_code_as_it_is():
+    def double(x):
+        return 2 * x
+
+    jit = torch.jit
+    bare = jit.script, jit.unused, jit.export, jit.ignore, torch.compile, torch.compiler.disable
+    called = jit.ignore(drop=True), torch.compile(mode="default"), torch.compiler.disable()
+    assert all(decorator(double) is double for decorator in (*bare, *called))
+    assert not (jit.is_scripting() or jit.is_tracing() or torch.compiler.is_compiling())
+    assert torch.profiler.record_function("label")(double)(2) == 4
+
+
+def test_compiled_module_stands_for_the_original():
+    model = ct.nn.Linear(2, 1)
+    compiled = torch.compile(model).eval()
+    assert list(compiled.state_dict()) == ["_orig_mod.weight", "_orig_mod.bias"]
+    assert compiled.weight is model.weight and not (model.training or compiled.training)
+    compiled.bias = None
+    assert model.bias is None and ct.equal(compiled(ct.eye(2)), model.weight.t())
+    assert ct.equal(copy.deepcopy(compiled).weight, model.weight)
+    assert torch.compile(model, disable=True) is model
+
+
+def test_data_parallel_runs_the_whole_batch():
+    model = ct.nn.Linear(2, 1)
+    wrapped = ct.nn.DataParallel(model, device_ids=[0, 1])
+    assert list(wrapped.state_dict()) == ["module.weight", "module.bias"]
+    assert ct.equal(wrapped(input=ct.eye(2)), model(ct.eye(2)))
+
+
+def test_settings_are_remembered():
+    torch.set_float32_matmul_precision("high")
+    torch.set_num_interop_threads(3)
+    assert (torch.get_float32_matmul_precision(), torch.get_num_interop_threads()) == ("high", 3)
+    torch.use_deterministic_algorithms(True)
+    assert torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(False)
+    with pytest.raises(ValueError, match="fast"):
+        torch.set_float32_matmul_precision("fast")
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_fork_rng(enabled):
+    torch.random.manual_seed(1)
+    with pytest.raises(KeyError), torch.random.fork_rng(enabled=enabled):
+        inside = ct.rand(3)
+        raise KeyError
+    assert ct.equal(ct.rand(3), inside) == enabled
+
+
+def test_spawn_reports_the_first_failure(tmp_path):
+    def work(index, action):
+        if index == 1:
+            action()
+        (tmp_path / str(index)).touch()
+
+    def spawn(action):
+        torch.multiprocessing.spawn(work, (action,), nprocs=2, start_method="fork")
+
+    spawn(int)
+    assert sorted(os.listdir(tmp_path)) == ["0", "1"]
+    with pytest.raises(torch.multiprocessing.ProcessRaisedException, match="ZeroDivisionError"):
+        spawn(lambda: 1 / 0)
+    with pytest.raises(torch.multiprocessing.ProcessExitedException, match=r"process 1 .* code 3"):
+        spawn(lambda: os._exit(3))
+
+
+def test_safetensors_own_functions(tmp_path):
+    source = f"""
+        import ctensor.compat
+        ctensor.compat.install()
+        import torch, safetensors.torch as library
+        path = {str(tmp_path / "weights")!r}
+        tensors = dict(a=torch.arange(6).view(2, 3).bfloat16(), b=torch.ones(0), c=torch.tensor(7))
+        library.save_file(tensors, path)
+        torch.testing.assert_close(library.load_file(path), tensors)
+        torch.testing.assert_close(library.load(library.save(tensors)), tensors)
+        with library.safe_open(path, framework="pt") as file:
+            print(file.get_slice("a")[1, 1:].tolist())
+        model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+        model[1].weight = model[0].weight
+        library.save_model(model, path)
+        print(sorted(library.load_file(path)))
+    """
+    assert run_python(tmp_path, source) == ["[4.0, 5.0]", "['0.bias', '0.weight', '1.bias']"]
+
+
+def test_summary_writer_takes_tensors(tmp_path):
+    source = f"""
+        import pathlib, struct
+        import ctensor.compat
+        ctensor.compat.install()
+        import torch
+        from torch.utils.tensorboard import SummaryWriter
+        from tensorboardX.proto.event_pb2 import Event
+        weight = torch.full((3, 4, 4), 0.5, requires_grad=True)
+        with SummaryWriter(pathlib.Path({str(tmp_path / "logs")!r})) as writer:
+            writer.add_scalar("loss", weight.sum(), global_step=torch.tensor(3))
+            writer.add_histogram("weights", weight.bfloat16(), 4)
+            writer.add_image("picture", weight, 5)
+            writer.add_text("note", "hello", 6)
+        (log,) = pathlib.Path(writer.log_dir).iterdir()
+        data = log.read_bytes()
+        while data:
+            (size,) = struct.unpack_from("<Q", data)
+            event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+            for value in event.summary.value:
+                print(event.step, value.tag, value.simple_value + value.histo.num)
+    """
+    assert run_python(tmp_path, source) == [
+        "3 loss 24.0",
+        "4 weights 48.0",
+        "5 picture 0.0",
+        "6 note/text_summary 0.0",
+    ]

@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def _demo(options: argparse.Namespace) -> None:
     from ctensor.cli.demo import demo
-    from ctensor.cli.idx import DataError
+    from ctensor.utils._idx import DataError
 
     try:
         demo(options.data, options.epochs, options.seed, options.device)

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 import ctensor as ct
 from ctensor import nn, optim
-from ctensor.cli.idx import Examples, read_folder
 from ctensor.nn import functional as F
+from ctensor.utils._idx import Examples, read_folder
 
 DIGITS = Path(__file__).with_name("digits")
 HIDDEN_UNITS = 256

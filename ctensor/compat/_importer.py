@@ -1,40 +1,39 @@
-"""Making `import torch.x.y` give the module `ctensor.x.y`."""
+"""Making `import torch.x.y` and `import torchvision` give ctensor's modules."""
 
 from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from ctensor.compat._namespace import is_shared, torch
+from ctensor.compat._modules import exists, provide
+from ctensor.compat._namespace import torch
 
 _IMPORTABLE = os.path.join(os.path.dirname(__file__), "_importable")
 
 
-def _our_name(name: str) -> str:
-    return "ctensor" + name.removeprefix("torch")
-
-
 class _Alias:
-    """The finder and the loader of every module below `torch`."""
+    """The finder and the loader of every module below `torch`, and of `torchvision`."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if not name.startswith("torch."):
+        if not name.startswith("torch.") and name.partition(".")[0] != "torchvision":
             return None
-        if not is_shared(name.split(".")[1]) or find_spec(_our_name(name)) is None:
+        if not exists(name):
             # Given `name` itself, `from torch import x` would replace this with a vaguer error.
-            raise ModuleNotFoundError(f"ctensor does not provide {name}", name=_our_name(name))
+            raise ModuleNotFoundError(f"ctensor does not provide {name}", name=f"ctensor.{name}")
         return ModuleSpec(name, _alias)
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Let Python make a blank module: it would overwrite the `__spec__` of the real one."""
 
     def exec_module(self, blank: ModuleType) -> None:
-        sys.modules[blank.__name__] = import_module(_our_name(blank.__name__))
+        module = sys.modules[blank.__name__] = provide(blank.__name__)
+        # Importing `x.f` would replace a function `x.f` with its file, unless that is known already.
+        for name, member in list(vars(module).items()):
+            if callable(member) and (file := sys.modules.get(f"{module.__name__}.{name}")):
+                sys.modules[f"{blank.__name__}.{name}"] = file
 
 
 _alias: Any = _Alias()

@@ -7,20 +7,27 @@ from importlib.util import module_from_spec
 from typing import Any
 
 import ctensor
-from ctensor.compat._version import Version
+from ctensor.compat import _settings
+from ctensor.compat._compile import compile
+from ctensor.compat._modules import exists, is_shared, submodule
+from ctensor.compat._version import PYTORCH_VERSION
 from ctensor.ops import tensor_as_pytorch
 
 
-def is_shared(name: str) -> bool:
-    """Whether `torch.<name>` may stand for `ctensor.<name>`."""
-    return not name.startswith("_") and name not in ("cli", "compat")
+class _MissingDType:
+    """Libraries list the complex dtypes in their tables. No tensor can be given one."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}, which ctensor does not provide"
 
 
 def _load(name: str) -> Any:
-    """Fetch a name that ctensor loads on first use."""
-    if not is_shared(name) or not hasattr(ctensor, name):
-        raise AttributeError(f"ctensor does not provide torch.{name}", name=name, obj=torch)
-    setattr(torch, name, getattr(ctensor, name))
+    """Fetch a name that is loaded on first use."""
+    is_member = is_shared(name) and hasattr(ctensor, name) and not exists(f"torch.{name}")
+    setattr(torch, name, getattr(ctensor, name) if is_member else submodule("torch", name))
     return getattr(torch, name)
 
 
@@ -28,12 +35,15 @@ _names = [name for name in (*ctensor.__all__, *ctensor._LAZY_MODULES) if is_shar
 
 torch: Any = module_from_spec(ModuleSpec("torch", loader=None, origin="ctensor", is_package=True))
 vars(torch).update({name: vars(ctensor)[name] for name in _names if name in vars(ctensor)})
+vars(torch).update({name: getattr(_settings, name) for name in _settings.__all__})
+vars(torch).update({name: _MissingDType(name) for name in ("complex64", "complex128")})
 vars(torch).update(
     __all__=_names,
     __dir__=lambda: sorted({*_names, *vars(torch)}),
     __doc__="ctensor, under PyTorch's name.",
     __file__=__file__,
     __getattr__=_load,
-    __version__=Version("2.13.0"),
+    __version__=PYTORCH_VERSION,
+    compile=compile,
     tensor=tensor_as_pytorch,
 )

@@ -43,3 +43,10 @@ class Version(str):
     __le__ = _comparison(operator.le)
     __gt__ = _comparison(operator.gt)
     __ge__ = _comparison(operator.ge)
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        # Programs put the version into their checkpoints, which must still load as plain data.
+        return str, (str(self),)
+
+
+PYTORCH_VERSION = Version("2.13.0")

@@ -33,14 +33,8 @@ class Examples(NamedTuple):
 
 def read_folder(folder: Path) -> tuple[Examples, Examples]:
     """The training examples and the test examples."""
-    try:
-        names = {path.name for path in folder.iterdir() if not path.is_dir()}
-    except OSError as error:
-        raise DataError(f"{folder}: {error.strerror}") from None
-    train_images = _find(folder, names, "train-images", 3)
-    train_labels = _find(folder, names, "train-labels", 1)
-    test_images = _find(folder, names, "t10k-images", 3)
-    test_labels = _find(folder, names, "t10k-labels", 1)
+    train_images, train_labels = _find_split(folder, "train")
+    test_images, test_labels = _find_split(folder, "t10k")
     train = _read_examples(train_images, train_labels)
     test = _read_examples(test_images, test_labels)
     if test.images.shape[1:] != train.images.shape[1:]:
@@ -49,6 +43,19 @@ def read_folder(folder: Path) -> tuple[Examples, Examples]:
             f"but those in {train_images.name} have shape {train.images.shape[1:]}"
         )
     return train, test
+
+
+def read_split(folder: Path, split: str) -> Examples:
+    """The examples of one split: "train" or "t10k"."""
+    return _read_examples(*_find_split(folder, split))
+
+
+def _find_split(folder: Path, split: str) -> tuple[Path, Path]:
+    try:
+        names = {path.name for path in folder.iterdir() if not path.is_dir()}
+    except OSError as error:
+        raise DataError(f"{folder}: {error.strerror}") from None
+    return _find(folder, names, f"{split}-images", 3), _find(folder, names, f"{split}-labels", 1)
 
 
 def _find(folder: Path, names: set[str], stem: str, dims: int) -> Path:

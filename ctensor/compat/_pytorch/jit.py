@@ -1,0 +1,38 @@
+"""TorchScript's decorators. What they are given goes on running as plain Python."""
+
+from __future__ import annotations
+
+from typing import Any, Final, TypeVar
+
+from ctensor.compat._tables import unchanged
+from ctensor.nn.modules.module import Module
+
+__all__ = [
+    "Final", "ScriptModule", "annotate", "export", "ignore", "interface", "is_scripting",
+    "is_tracing", "script", "script_if_tracing", "script_method", "unused",
+]  # fmt: skip
+
+Value = TypeVar("Value")
+
+export = ignore = interface = script_if_tracing = script_method = unused = unchanged
+
+
+class ScriptModule(Module):
+    """A base class that older programs use in place of `Module`."""
+
+
+def script(obj: Value, optimize: bool | None = None, *, example_inputs: Any = None) -> Value:
+    """The function, class or module itself."""
+    return obj
+
+
+def annotate(the_type: Any, the_value: Value) -> Value:
+    return the_value
+
+
+def is_scripting() -> bool:
+    return False
+
+
+def is_tracing() -> bool:
+    return False

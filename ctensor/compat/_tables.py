@@ -1,0 +1,116 @@
+"""PyTorch's modules that hold only flags and answers, and functions that must merely import.
+
+Each flag permits or tunes something that ctensor does not have, so setting it changes nothing.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from contextlib import contextmanager, nullcontext
+from typing import Any, NoReturn
+
+from ctensor.devices import Device
+
+
+def _always(answer: object) -> Callable[..., Any]:
+    return lambda *args, **kwargs: answer
+
+
+def _unsupported(module: str, names: str) -> dict[str, Callable[..., NoReturn]]:
+    """Programs import these at the top, and call them only on request."""
+
+    def refusal(name: str) -> Callable[..., NoReturn]:
+        def refuse(*args: object, **kwargs: object) -> NoReturn:
+            raise NotImplementedError(f"torch.{module}.{name} is not supported by ctensor")
+
+        return refuse
+
+    return {name: refusal(name) for name in names.split()}
+
+
+def unchanged(fn: Any = None, *args: object, **kwargs: object) -> Any:
+    """A decorator that speaks to a compiler. It may be used bare, or be called with options."""
+    return (
+        fn if callable(fn) or isinstance(fn, (property, staticmethod, classmethod)) else unchanged
+    )
+
+
+@contextmanager
+def _record_function(name: str, args: str | None = None) -> Any:
+    """A label for a profiler, of which none is ever running."""
+    yield
+
+
+_NO, _NOTHING, _NO_CONTEXT = _always(False), _always(None), _always(nullcontext())
+_ABSENT_DEVICE = {"is_available": _NO, "device_count": _always(0), "manual_seed": _NOTHING}
+_FLOAT32 = {"fp32_precision": "none"}
+_COMPILER = {
+    "allow_in_graph": unchanged,
+    "assume_constant_result": unchanged,
+    "disable": unchanged,
+    "is_compiling": _NO,
+    "reset": _NOTHING,
+}
+
+MODULES: dict[str, dict[str, Any]] = {
+    "torch._dynamo": {**_COMPILER, "graph_break": _NOTHING, "mark_dynamic": _NOTHING},
+    "torch._dynamo.config": {"cache_size_limit": 8, "suppress_errors": False},
+    "torch._inductor": {},
+    "torch._inductor.config": {"coordinate_descent_tuning": False, "fx_graph_cache": True},
+    "torch.backends": _FLOAT32,
+    "torch.backends.cuda": {
+        "enable_flash_sdp": _NOTHING,
+        "enable_math_sdp": _NOTHING,
+        "enable_mem_efficient_sdp": _NOTHING,
+        "is_built": _always(True),
+        "sdp_kernel": _NO_CONTEXT,
+    },
+    "torch.backends.cuda.matmul": {
+        **_FLOAT32,
+        "allow_bf16_reduced_precision_reduction": True,
+        "allow_fp16_reduced_precision_reduction": True,
+        "allow_tf32": False,
+    },
+    "torch.backends.cudnn": {
+        **_FLOAT32,
+        "allow_tf32": True,
+        "benchmark": False,
+        "deterministic": False,
+        "enabled": True,
+        "flags": _NO_CONTEXT,
+        "is_available": _NO,
+        "version": _NOTHING,
+    },
+    "torch.backends.cudnn.conv": _FLOAT32,
+    "torch.backends.cudnn.rnn": _FLOAT32,
+    "torch.backends.mkl": {"is_available": _NO},
+    "torch.backends.mkldnn": {"enabled": True, "flags": _NO_CONTEXT, "is_available": _NO},
+    "torch.backends.mps": {"is_available": _NO, "is_built": _NO},
+    "torch.backends.openmp": {"is_available": _NO},
+    "torch.compiler": {
+        **_COMPILER,
+        "cudagraph_mark_step_begin": _NOTHING,
+        "is_dynamo_compiling": _NO,
+        "is_exporting": _NO,
+    },
+    "torch.distributed": {
+        "is_available": _NO,
+        "is_initialized": _NO,
+        **_unsupported(
+            "distributed",
+            "all_gather all_reduce barrier broadcast destroy_process_group get_rank "
+            "get_world_size init_process_group",
+        ),
+    },
+    "torch.hub": _unsupported("hub", "download_url_to_file load load_state_dict_from_url"),
+    "torch.mps": _ABSENT_DEVICE,
+    "torch.onnx": {"is_in_onnx_export": _NO, **_unsupported("onnx", "export")},
+    "torch.profiler": {
+        "ProfilerActivity": enum.Enum("ProfilerActivity", ["CPU", "CUDA"]),
+        "record_function": _record_function,
+        **_unsupported("profiler", "profile schedule tensorboard_trace_handler"),
+    },
+    "torch.types": {"Device": Device | str | int | None, "Number": int | float | bool},
+    "torch.xpu": {**_ABSENT_DEVICE, "manual_seed_all": _NOTHING},
+}
