@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ctensor import dtypes, ops
 from ctensor._backends import cuda
@@ -12,8 +12,11 @@ from ctensor._core import Tensor
 from ctensor.devices import Device, as_device
 from ctensor.grad_mode import no_grad
 
-if TYPE_CHECKING:
-    from ctensor.optim import Optimizer
+
+class Optimizer(Protocol):
+    param_groups: list[dict[str, Any]]
+
+    def step(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 @dataclasses.dataclass
