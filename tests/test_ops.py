@@ -21,6 +21,7 @@ from ctensor.ops._declare import FUNCTIONS, METHODS, OPS
 DENSE_OPS = {op.name: op for op in OPS if "sparse" not in op.declaration.__module__}
 TESTED_ELSEWHERE = {
     "test_random.py": {"uniform", "normal", "random", "random_from", "bernoulli", "exponential"},
+    "test_raw_memory.py": {"view_dtype"},
     "test_optim.py": {"sgd_step", "adam_step"},
 }
 OPERATORS = {

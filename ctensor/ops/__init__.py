@@ -17,6 +17,7 @@ from ctensor.ops import (  # noqa: F401
     products,
     protocols,
     random,
+    raw_memory,
     ranges,
     reductions,
     regression,
