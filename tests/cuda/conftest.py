@@ -1,4 +1,6 @@
-"""Run these tests with `make test-cuda`, or `tests/cuda/run pytest tests/cuda`."""
+"""Run these tests with `make test-cuda`, or some with `tests/cuda/run pytest tests/cuda/FILE`."""
+
+from every_kernel import EveryKernel
 
 import ctensor as ct
 
@@ -8,15 +10,23 @@ USUAL_DTYPES = (ct.float32, ct.float16, ct.int64)
 
 def pytest_addoption(parser):
     parser.addoption("--all-dtypes", action="store_true", help="test CUDA in every dtype")
+    parser.addoption("--every-kernel", action="store_true", help="fail if a kernel goes untested")
+
+
+def pytest_configure(config):
+    if config.getoption("--every-kernel"):
+        config.pluginmanager.register(EveryKernel())
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `dtype`, and does not parametrise it itself, runs in each chosen dtype."""
+    """A test that takes `dtype` or `float_dtype`, and gives it no values, runs in each chosen one."""
+    chosen = ct.dtypes.ALL if metafunc.config.getoption("--all-dtypes") else USUAL_DTYPES
+    floats = [dtype for dtype in chosen if dtype.is_floating_point]
     marks = metafunc.definition.iter_markers("parametrize")
-    own = any("dtype" in _parameter_names(mark.args[0]) for mark in marks)
-    if "dtype" in metafunc.fixturenames and not own:
-        chosen = ct.dtypes.ALL if metafunc.config.getoption("--all-dtypes") else USUAL_DTYPES
-        metafunc.parametrize("dtype", chosen, ids=[dtype.name for dtype in chosen])
+    given = {name for mark in marks for name in _parameter_names(mark.args[0])}
+    for name, dtypes in ("dtype", chosen), ("float_dtype", floats):
+        if name in metafunc.fixturenames and name not in given:
+            metafunc.parametrize(name, dtypes, ids=[dtype.name for dtype in dtypes])
 
 
 def _parameter_names(names):

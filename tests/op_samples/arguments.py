@@ -39,9 +39,9 @@ class Drawn:
         values = np.broadcast_to(self.values[:1], self.values.shape)
         return Drawn(values, self.dtype, self.differentiable, True)
 
-    def tensor(self, library, layout="contiguous"):
+    def tensor(self, library, layout="contiguous", device="cpu"):
         def copy_of(values):
-            return library.from_numpy(values.copy()).to(getattr(library, self.dtype))
+            return library.from_numpy(values.copy()).to(getattr(library, self.dtype)).to(device)
 
         values, dims = self.values, range(self.values.ndim)
         if layout == "transposed":

@@ -86,6 +86,8 @@ def on_a_copy(in_place):
 class Sample:
     """One call of an entry, in one dtype and layout. As a context, it names itself in a failure."""
 
+    device = "cpu"
+
     def __init__(self, entry, call, dtype, layout):
         self.entry, self.call, self.dtype, self.layout = entry, call, dtype, layout
         rng = np.random.default_rng(0)
@@ -100,6 +102,11 @@ class Sample:
     def __exit__(self, kind, error, traceback):
         if error is not None:
             error.add_note(f"in {self.entry.name}{self.call}, {self.dtype}, {self.layout}")
+
+    def on(self, device):
+        twin = copy.copy(self)
+        twin.device = device
+        return twin
 
     def in_float64(self):
         """The same elements, with every floating-point tensor widened."""
@@ -118,14 +125,15 @@ class Sample:
         def build(drawn):
             if inputs and drawn.differentiable:
                 return next(remaining)
-            return drawn.tensor(library, self.layout)
+            return drawn.tensor(library, self.layout, self.device)
 
         built = replace(Drawn, build, self.drawn)
         return replace(Named, lambda constant: getattr(library, constant.name), built)
 
     def inputs(self, library):
         """The differentiable tensors among the arguments."""
-        return [x.tensor(library, self.layout) for x in find(Drawn, self.drawn) if x.differentiable]
+        wanted = [x for x in find(Drawn, self.drawn) if x.differentiable]
+        return [x.tensor(library, self.layout, self.device) for x in wanted]
 
     def run(self, library, inputs=None, function=None):
         args, kwargs = self.arguments(library, inputs)
@@ -156,7 +164,7 @@ def plain(result):
     def one(x):
         if isinstance(x, bool):
             return "python", np.array(x)
-        dtype = str(x.dtype).removeprefix("torch.")
+        dtype, x = str(x.dtype).removeprefix("torch."), x.cpu()
         return dtype, (x.detach().double() if dtype in FLOATS else x).numpy().copy()
 
     return [one(x) for x in outputs_of(result)]
