@@ -4,7 +4,7 @@ COMPILED := $(shell find ctensor -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]
 KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/test_random.py \
 	tests/test_ops.py tests/test_optim.py tests/test_sparse.py
 
-.PHONY: demo test test-instruction-sets test-pytorch test-wheel lint stubs bench clean
+.PHONY: demo test test-instruction-sets test-pytorch test-cuda test-wheel lint stubs bench clean
 
 demo: .venv/built
 	$(BIN)/ctensor demo
@@ -20,6 +20,10 @@ test-instruction-sets: .venv/built
 
 test-pytorch: .venv/pytorch
 	$(BIN)/pytest -q tests/pytorch
+
+# On a GPU if there is one, and otherwise on the stand-in driver. ALL=1 tests every dtype.
+test-cuda: .venv/cuda
+	PYTHON=$(BIN)/python tools/test_cuda.sh $(if $(ALL),--all-dtypes)
 
 test-wheel: .venv/built
 	$(BIN)/python tools/check_wheel.py
@@ -57,6 +61,14 @@ clean:
 
 .venv/pytorch: | .venv/built
 	$(BIN)/pip install -q torch==2.13.0
+	touch $@
+
+.venv/wheels: tools/build_pycuda.sh | .venv/tools
+	rm -rf $@ && tools/build_pycuda.sh $(BIN)/python $@
+
+.venv/cuda: .venv/wheels .venv/built
+	$(BIN)/pip install -q --find-links $< pytest-xdist $$($(BIN)/python -c \
+		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["cuda"])')
 	touch $@
 
 .venv/linters: | .venv/built
