@@ -1,6 +1,6 @@
 """Time one group of workloads on PyTorch and on ctensor, and print PyTorch's time over ctensor's.
 
-    python benchmarks/compare.py small [--mean 4 --each 2.5] [--only mlp] [--threads 1]
+    python benchmarks/compare.py small [--mean 4 --each 2.5] [--only mlp] [--device cuda] [--threads 1]
 
 Needs both installed. Each library has its own process, since two thread pools in one process slow
 each other down, and they take short turns, so that a machine whose speed drifts affects both.
@@ -49,15 +49,21 @@ def serve(args):
     if args.threads:
         torch.set_num_threads(args.threads)
     workloads = importlib.import_module("workloads")
-    group = workloads.GROUPS[args.group]
+    workloads.device, group = args.device, workloads.GROUPS[args.group]
+    on_gpu = args.device == "cuda"
+    hardware = torch.cuda.get_device_name() if on_gpu else "the CPU"
+    if "stand-in" in hardware:
+        sys.exit(f"{hardware} is not a GPU, so its timings would mean nothing")
 
     def seconds(run, calls):
         start = time.perf_counter()
         for _ in range(calls):
             run()
+        if on_gpu:
+            torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    print(json.dumps(list(group)), flush=True)
+    print(json.dumps([hardware, list(group)]), flush=True)
     for line in sys.stdin:
         if line.strip():
             workloads.rng = np.random.default_rng(0)
@@ -81,7 +87,7 @@ class Worker:
         command = [sys.executable, __file__, *sys.argv[1:], "--library", library]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.library, self.process = library, subprocess.Popen(command, env=env, text=True, **pipes)
-        self.names = self.read("start")
+        self.hardware, self.names = self.read("start")
 
     def read(self, what):
         line = self.process.stdout.readline()
@@ -96,7 +102,7 @@ class Worker:
 
 
 def compare(args):
-    theirs, ours = Worker("torch"), Worker("ctensor")
+    ours, theirs = Worker("ctensor"), Worker("torch")
     if unknown := [name for name in args.only or [] if name not in theirs.names]:
         sys.exit(f"{args.group} has no workload {unknown[0]}; it has {', '.join(theirs.names)}")
     ratios, wrong = {}, []
@@ -110,7 +116,7 @@ def compare(args):
         print(f"{name:18}{a:12.2f}{b:12.2f}{ratios[name]:8.2f}", flush=True)
     mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.get)
     print(
-        f"{args.group}: geometric mean {mean:.2f}x (bound {args.mean}), "
+        f"{args.group} on {ours.hardware}: geometric mean {mean:.2f}x (bound {args.mean}), "
         f"worst {worst} {ratios[worst]:.2f}x (bound {args.each})"
         + (f"; results differ: {', '.join(wrong)}" if wrong else "")
     )
@@ -123,6 +129,7 @@ if __name__ == "__main__":
     parser.add_argument("--mean", type=float, default=0, help="least geometric mean of the ratios")
     parser.add_argument("--each", type=float, default=0, help="least ratio of any one workload")
     parser.add_argument("--only", nargs="+", help="just these workloads")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, help="threads for each library")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each library takes")
     parser.add_argument("--library", help=argparse.SUPPRESS)

@@ -16,6 +16,7 @@ from torch import nn
 
 GROUPS = {"ops": {}, "composed": {}, "small": {}, "large": {}, "kernels": {}}
 rng = np.random.default_rng(0)
+device = "cpu"
 
 
 def expression(group, name, build):
@@ -31,15 +32,16 @@ def workload(group):
 
 
 def normal(*shape, scale=1.0, dtype="float32"):
-    return torch.from_numpy((rng.standard_normal(shape) * scale).astype(dtype))
+    return torch.from_numpy((rng.standard_normal(shape) * scale).astype(dtype)).to(device)
 
 
 def labels(classes, *shape):
-    return torch.from_numpy(rng.integers(0, classes, shape))
+    return torch.from_numpy(rng.integers(0, classes, shape)).to(device)
 
 
 def trainer(model, loss_of, optimizer=torch.optim.Adam):
     """One whole training step: zero the gradients, forward, backward, update."""
+    model.to(device)
     with torch.no_grad():
         for p in model.parameters():
             if p.dim() > 1:
@@ -113,7 +115,7 @@ expression("ops", "matmul_16", lambda: lambda a=normal(16, 16): a @ a)
 @workload("ops")
 def from_nested_list():
     rows = rng.standard_normal((100, 100)).tolist()
-    return lambda: torch.tensor(rows)
+    return lambda: torch.tensor(rows, device=device)
 
 
 @workload("ops")
@@ -132,8 +134,8 @@ def chain_backward():
 
 
 # Small calls that are written in Python, as several steps.
-expression("composed", "zeros", lambda: lambda: torch.zeros(3, 4))
-expression("composed", "arange", lambda: lambda: torch.arange(10))
+expression("composed", "zeros", lambda: lambda: torch.zeros(3, 4, device=device))
+expression("composed", "arange", lambda: lambda: torch.arange(10, device=device))
 expression("composed", "flatten", lambda: lambda a=normal(4, 4, 16): a.flatten(1))
 expression("composed", "layer_norm", lambda: lambda a=normal(4, 32): F.layer_norm(a, (32,)))
 expression(
