@@ -63,11 +63,12 @@ clean:
 	$(BIN)/pip install -q torch==2.13.0
 	touch $@
 
-.venv/wheels: tools/build_pycuda.sh | .venv/tools
-	rm -rf $@ && tools/build_pycuda.sh $(BIN)/python $@
+.venv/pycuda: tools/build_pycuda.sh | .venv/tools
+	tools/build_pycuda.sh $(BIN)/python .venv/wheels
+	touch $@
 
-.venv/cuda: .venv/wheels .venv/built
-	$(BIN)/pip install -q --find-links $< pytest-xdist $$($(BIN)/python -c \
+.venv/cuda: .venv/pycuda .venv/built
+	$(BIN)/pip install -q --find-links .venv/wheels pytest-xdist $$($(BIN)/python -c \
 		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["cuda"])')
 	touch $@
 

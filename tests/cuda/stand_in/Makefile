@@ -1,10 +1,10 @@
 # Run by tests/cuda/run. Files are renamed into place, because other processes may be using them.
 BUILT := ../../../build/stand-in
-CXXFLAGS := -std=c++17 -O2 -fPIC -fno-semantic-interposition -fcf-protection=none -Wall -Wextra
+CXXFLAGS := -std=c++17 -O2 -fPIC -fno-semantic-interposition -fcf-protection=none -Wall -Wextra -Wno-sign-compare
 # The precompiled header is used only under the flags that it was made with.
 KERNEL_COMPILER := $(CXX) -std=c++17 -Og -pipe -w -fPIC -fvisibility-inlines-hidden -fno-gnu-unique \
 	-ffp-contract=off -fwrapv -fno-strict-aliasing -fno-exceptions -fno-asynchronous-unwind-tables \
-	-fno-math-errno -fsanitize=alignment -fno-sanitize-recover=alignment
+	-fno-math-errno -fno-use-linker-plugin -fsanitize=alignment -fno-sanitize-recover=alignment
 OBJECTS := $(patsubst %.cpp,$(BUILT)/%.o,$(filter-out cublas.cpp,$(wildcard *.cpp)))
 HEADERS := $(wildcard *.hpp device/*.hpp) Makefile
 

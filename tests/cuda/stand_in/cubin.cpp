@@ -28,11 +28,13 @@ const T* at(const char* cubin, size_t offset) { return reinterpret_cast<const T*
 
 std::map<std::string, Limits> kernels_in(const char* cubin) {
     auto header = at<Elf64_Ehdr>(cubin, 0);
-    require(!std::strncmp(cubin, ELFMAG, SELFMAG) && header->e_machine == EM_CUDA, INVALID_IMAGE, "not a cubin");
+    bool is_cubin = !std::strncmp(cubin, ELFMAG, SELFMAG) && header->e_machine == EM_CUDA;
+    require(is_cubin, INVALID_IMAGE, "not a cubin");
     auto sections = at<Elf64_Shdr>(cubin, header->e_shoff);
+    const std::string prefix = ".nv.info";
     std::map<std::string, Limits> kernels;
     for (auto section = sections; section < sections + header->e_shnum; ++section) {
-        const std::string prefix = ".nv.info", name = cubin + sections[header->e_shstrndx].sh_offset + section->sh_name;
+        std::string name = cubin + sections[header->e_shstrndx].sh_offset + section->sh_name;
         if (name.rfind(prefix, 0) != 0) continue;
         const Elf64_Shdr& symbols = sections[section->sh_link];
         auto named_by_section = [&]() -> Limits& { return kernels[name.substr(prefix.size() + 1)]; };
@@ -44,7 +46,8 @@ std::map<std::string, Limits> kernels_in(const char* cubin) {
         for (auto item = at<Attribute>(cubin, section->sh_offset); item < end; item = item->next()) {
             const uint32_t* words = item->words();
             if (item->kind == Attribute::REGCOUNT) named_by_symbol(words[0]).registers = words[1];
-            if (item->kind == Attribute::MAX_THREADS) named_by_section().threads = words[0] * words[1] * words[2];
+            if (item->kind == Attribute::MAX_THREADS)
+                named_by_section().threads = words[0] * words[1] * words[2];
             if (item->kind == Attribute::CBANK_PARAM_SIZE) named_by_section().argument_size = item->value;
         }
     }

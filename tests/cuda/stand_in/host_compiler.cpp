@@ -59,7 +59,8 @@ std::string for_shell(const std::string& word) {
 void compile(const std::string& command, const std::string& source, const Path& library) {
     create_directories(library.parent_path());
     std::string draft = library.string() + "." + std::to_string(getpid()), log = draft + ".log";
-    FILE* compiler = popen((command + " -xc++ - -o" + for_shell(draft) + " 2>" + for_shell(log)).c_str(), "w");
+    std::string files = " -xc++ - -o" + for_shell(draft) + " 2>" + for_shell(log);
+    FILE* compiler = popen((command + files).c_str(), "w");
     require(compiler, INVALID_SOURCE, "could not start the host compiler");
     std::fputs(source.c_str(), compiler);
     bool failed = pclose(compiler);
@@ -96,7 +97,8 @@ const HostKernel& compile_for_host(const std::string& instance) {
     for (const Path& folder : folders) command += " -iquote" + for_shell(folder);
 
     std::set<Path> seen;
-    std::string recipe = KERNEL_COMPILER + source + text_of(built / "prelude.hpp") + with_includes(file, folders, seen);
+    static const std::string toolchain = KERNEL_COMPILER __VERSION__ + text_of(built / "prelude.hpp");
+    std::string recipe = toolchain + source + with_includes(file, folders, seen);
     Path library = built / "kernels" / (std::to_string(std::hash<std::string>()(recipe)) + ".so");
     if (!exists(library)) compile(command, source, library);
     void* loaded = dlopen(library.c_str(), RTLD_NOW);

@@ -45,15 +45,16 @@ void check_shape(dim3 grid, dim3 block, const Limits& limits) {
     double threads = double(block.x) * block.y * block.z;
     require(threads <= MOST_THREADS && block.z <= 64, INVALID_VALUE, "too large a block");
     require(threads <= limits.threads, INVALID_VALUE, "a block beyond the kernel's __launch_bounds__");
-    require(registers_suffice(threads, limits.registers), LAUNCH_OUT_OF_RESOURCES, "too many registers for the block");
+    require(registers_suffice(threads, limits.registers), LAUNCH_OUT_OF_RESOURCES, "too many registers");
 }
 
 void check_argument_size(size_t size, const Function& function) {
     size_t expected = function.limits.argument_size;
     require(size <= MOST_ARGUMENT_BYTES, INVALID_VALUE, "more than 4 KB of arguments");
-    require(function.kernel.argument_size == expected, INVALID_SOURCE, "g++ and NVRTC lay the arguments out differently");
-    if (size != expected)
-        throw Failure{INVALID_VALUE, std::to_string(size) + " bytes of arguments, not " + std::to_string(expected)};
+    require(function.kernel.argument_size == expected, INVALID_SOURCE, "g++ and NVRTC disagree on a layout");
+    if (size == expected) return;
+    std::string given = std::to_string(size) + " bytes of arguments";
+    throw Failure{INVALID_VALUE, given + ", not " + std::to_string(expected)};
 }
 
 // Any word of the arguments that points into an allocation is taken for a pointer.
@@ -62,7 +63,7 @@ std::vector<const Allocation*> allocations_named(void* const* words, size_t coun
     for (size_t place = 0; place < count; ++place) {
         const Allocation* allocation = allocation_at(words[place]);
         if (!allocation) continue;
-        require(allocation->device == current_device(), ILLEGAL_ADDRESS, "a pointer to another device's memory");
+        require(allocation->device == current_device(), ILLEGAL_ADDRESS, "it names another device's memory");
         named.push_back(allocation);
     }
     return named;
@@ -85,9 +86,9 @@ void launch(Function& function, dim3 grid, dim3 block, const void* packed, size_
 
 extern "C" {
 
-Result cuModuleLoadDataEx(Module** module, const char* cubin, unsigned option_count, int* options, void** values) {
+Result cuModuleLoadDataEx(Module** module, const char* cubin, unsigned count, int* options, void** values) {
     constexpr int INFO_LOG_SIZE = 4, ERROR_LOG_SIZE = 6;
-    for (unsigned place = 0; place < option_count; ++place)
+    for (unsigned place = 0; place < count; ++place)
         if (options[place] == INFO_LOG_SIZE || options[place] == ERROR_LOG_SIZE) values[place] = nullptr;
     return driver_call([&] { *module = new Module{current_device(), kernels_in(cubin), {}}; });
 }

@@ -96,8 +96,8 @@ void Allocation::check_canaries() const {
     for (char* side : {start - CANARY_SIZE, start + size}) {
         if (std::count(side, side + CANARY_SIZE, canary) == CANARY_SIZE) continue;
         std::memset(side, canary, CANARY_SIZE);  // so that the next launch is not blamed too
-        std::string where = side < start ? "before" : "after";
-        throw Failure{ILLEGAL_ADDRESS, "a write " + where + " an allocation of " + std::to_string(size) + " bytes"};
+        std::string what = side < start ? "a write before" : "a write after";
+        throw Failure{ILLEGAL_ADDRESS, what + " an allocation of " + std::to_string(size) + " bytes"};
     }
 }
 

@@ -37,7 +37,8 @@ uint64_t volume(dim3 size) { return uint64_t(size.x) * size.y * size.z; }
 uint64_t in_order(uint64_t turn, uint64_t count) { return backwards ? count - 1 - turn : turn; }
 
 dim3 position(uint64_t number, dim3 size) {
-    return {unsigned(number % size.x), unsigned(number / size.x % size.y), unsigned(number / size.x / size.y)};
+    uint64_t row = number / size.x;
+    return {unsigned(number % size.x), unsigned(row % size.y), unsigned(row / size.y)};
 }
 
 void wait_as(State state) {
@@ -100,10 +101,10 @@ void run_warp(int warp) {
 bool end_block_meeting() {
     block_votes = 0;
     for (Thread* thread = threads; thread < threads + thread_count; ++thread) {
-        require(thread->state != AT_WARP_MEETING, LAUNCH_FAILED, "a warp function's mask names a lane that never calls it");
+        require(thread->state != AT_WARP_MEETING, LAUNCH_FAILED, "a mask names a lane that never calls");
         bool together = thread->state == threads->state &&
                         (thread->state == EXITED || thread->source_line == threads->source_line);
-        require(together, LAUNCH_FAILED, "a divergent barrier: not every thread reached the same __syncthreads");
+        require(together, LAUNCH_FAILED, "a divergent barrier: some threads missed this __syncthreads");
         block_votes += thread->offered;
     }
     return threads->state != EXITED;
@@ -147,7 +148,7 @@ int meet_block(bool vote, int source_line) {
 
 Exchange meet_warp(unsigned mask, uint64_t value) {
     int number = running - threads, lane = number % WARP;
-    if (!(mask >> lane & 1)) fail_in_thread(LAUNCH_FAILED, "a warp function's mask omits the lane that calls it");
+    if (!(mask >> lane & 1)) fail_in_thread(LAUNCH_FAILED, "a mask omits the lane that calls");
     running->mask = mask;
     running->offered = value;
     wait_as(AT_WARP_MEETING);

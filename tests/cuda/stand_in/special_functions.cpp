@@ -31,7 +31,7 @@ long double sine_of_half_turns(long double x) {
 }  // namespace
 
 // Newer C libraries declare some of these names too, so they are given only to the linker.
-#define EXPORT(T, symbol, formula)  \
+#define EXPORT(T, symbol, formula)       \
     T exported_##symbol(T) asm(#symbol); \
     T exported_##symbol(T x) { return formula; }
 #define FOR_FLOAT_AND_DOUBLE(name, formula) EXPORT(double, name, formula) EXPORT(float, name##f, formula)

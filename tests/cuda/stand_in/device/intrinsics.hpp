@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "link.hpp"
+#include "math.hpp"
 
 #define __global__
 #define __device__
@@ -16,10 +17,11 @@
 
 constexpr int warpSize = stand_in::WARP;
 
-inline int __syncthreads_count(int vote, int line = __builtin_LINE()) { return stand_in::meet_block(vote, line); }
-inline int __syncthreads_or(int vote, int line = __builtin_LINE()) { return __syncthreads_count(vote, line) > 0; }
-inline int __syncthreads_and(int vote, int line = __builtin_LINE()) { return !__syncthreads_or(!vote, line); }
-inline void __syncthreads(int line = __builtin_LINE()) { __syncthreads_count(0, line); }
+#define __syncthreads_count(vote) stand_in::meet_block(vote, __LINE__)
+#define __syncthreads_or(vote) int(__syncthreads_count(vote) > 0)
+#define __syncthreads_and(vote) int(__syncthreads_count(!(vote)) == 0)
+#define __syncthreads() ((void)__syncthreads_count(false))
+
 inline void __syncwarp(unsigned mask = 0xFFFFFFFF) { stand_in::meet_warp(mask, 0); }
 inline void __threadfence() {}
 
@@ -88,8 +90,8 @@ template <class T, class V> T atomicExch(T* at, V value) { return stand_in::repl
 template <class T, class V> T atomicAdd(T* at, V value) { return atomicExch(at, *at + T(value)); }
 template <class T, class V> T atomicOr(T* at, V value) { return atomicExch(at, *at | T(value)); }
 template <class T, class V> T atomicAnd(T* at, V value) { return atomicExch(at, *at & T(value)); }
-template <class T, class V> T atomicMax(T* at, V value) { return *at < T(value) ? atomicExch(at, value) : *at; }
-template <class T, class V> T atomicMin(T* at, V value) { return *at > T(value) ? atomicExch(at, value) : *at; }
+template <class T, class V> T atomicMax(T* at, V value) { return atomicExch(at, max(*at, T(value))); }
+template <class T, class V> T atomicMin(T* at, V value) { return atomicExch(at, min(*at, T(value))); }
 
 template <class T, class E, class V>
 T atomicCAS(T* at, E expected, V value) { return *at == T(expected) ? atomicExch(at, value) : *at; }

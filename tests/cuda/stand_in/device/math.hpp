@@ -1,4 +1,4 @@
-// CUDA's math functions. They are declared here because <cmath> would triple the time of a compilation.
+// CUDA's math functions. <cmath> lacks some of them, and has overloads and macros that NVRTC lacks.
 #pragma once
 
 #define FOR_FLOAT_AND_DOUBLE(Result, name, arguments, ...)          \

@@ -1,9 +1,8 @@
 // The precompiled header that comes before a .cu file, and the wrapper that makes a kernel callable.
 #include "intrinsics.hpp"
-#include "math.hpp"
 
 // The linker's bounds of the zeroed data, which is all __shared__ variables.
-extern char __bss_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
+extern __attribute__((visibility("hidden"))) char __bss_start[], _end[];
 
 namespace stand_in {
 
