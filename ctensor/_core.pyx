@@ -13,7 +13,7 @@ import warnings
 
 from ctensor import dtypes
 from ctensor._size import Size
-from ctensor.layouts import contiguous_format, sparse_coo, strided
+from ctensor.layouts import CHANNELS_LAST_RANKS, contiguous_format, sparse_coo, strided, strides_in_format
 
 
 cdef extern from "Python.h":
@@ -91,10 +91,15 @@ cdef class TensorBase:
         return <size_t>self.start
 
     def is_contiguous(self, memory_format=contiguous_format) -> bool:
-        """Whether the elements lie in row-major order, with no gaps."""
-        if memory_format is not contiguous_format:
+        """Whether the elements lie in row-major order, or that of `memory_format`, with no gaps."""
+        if memory_format is contiguous_format:
+            return self.flags & (CONTIGUOUS | SPARSE) == CONTIGUOUS
+        if memory_format not in CHANNELS_LAST_RANKS:
             raise ValueError(f"is_contiguous() cannot test for memory_format={memory_format}")
-        return self.flags & (CONTIGUOUS | SPARSE) == CONTIGUOUS
+        if self.rank != CHANNELS_LAST_RANKS[memory_format] or self.flags & SPARSE:
+            return False
+        wanted = strides_in_format(self.shape, memory_format)
+        return all([self.sizes[dim] == 1 or self.strides[dim] == wanted[dim] for dim in range(self.rank)])
 
     def is_floating_point(self) -> bool:
         return is_floating(self.code)

@@ -186,6 +186,10 @@ cdef int check_in_place(Tensor tensor) except -1:
     cdef bint requires_grad = flags_of(tensor) & REQUIRES_GRAD
     if tensor.base is not None and tensor.creation_meta != DEFAULT:
         refuse_view(tensor, True)
+    if tensor.base is not None and tensor.base.storage is not tensor.storage:
+        raise RuntimeError(
+            "a write to this view cannot be recorded, since its base has moved to other memory: clone() it first"
+        )
     if requires_grad and tensor.base is not None and tensor.base.node is None:
         raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
     if requires_grad and grad_fn(tensor) is None:

@@ -13,7 +13,10 @@ from ctensor.devices import CPU, Device, DeviceType
 from ctensor.dtypes import DType
 from ctensor.layouts import Layout, sparse_coo, strided
 
-__all__ = ["Backend", "OptionsGuard", "TensorOptions", "TensorType", "get_type"]
+__all__ = [
+    "Backend", "OptionsGuard", "TensorOptions", "TensorType", "get_default_device", "get_type",
+    "set_default_device",
+]  # fmt: skip
 
 
 class Backend(enum.Enum):
@@ -154,6 +157,13 @@ NO_OPTIONS = TensorOptions()
 class _Guarded(threading.local):
     options = NO_OPTIONS
 
+    def __init__(self) -> None:
+        self.outside_devices: list[TensorOptions] = []
+
+    def use(self, options: TensorOptions) -> None:
+        self.options = options
+        switch(Mode.OPTIONS_GUARD, bool(options._fields))
+
 
 guarded = _Guarded()
 
@@ -174,5 +184,30 @@ class OptionsGuard(Guard[TensorOptions]):
         return before
 
     def _restore(self, state: TensorOptions) -> None:
-        guarded.options = state
-        switch(Mode.OPTIONS_GUARD, bool(state._fields))
+        guarded.use(state)
+
+
+def get_default_device() -> Device:
+    """Where this thread's factories put a tensor, if they are not told."""
+    return guarded.options.device
+
+
+def set_default_device(device: Device | str | int | None) -> None:
+    """Change `get_default_device()`, until any `OptionsGuard` that is now in force ends."""
+    guarded.use(TensorOptions(**{**guarded.options._fields, "device": device}))
+
+
+def _enter_device(device: Device) -> Device:
+    """`with device:` makes it the default device."""
+    guarded.outside_devices.append(guarded.options)
+    set_default_device(device)
+    return device
+
+
+def _exit_device(device: Device, *exception: object) -> None:
+    # A generator can leave its `with` block in another thread, which has nothing to undo.
+    if guarded.outside_devices:
+        guarded.use(guarded.outside_devices.pop())
+
+
+Device.__enter__, Device.__exit__ = _enter_device, _exit_device  # type: ignore[attr-defined]

@@ -36,6 +36,7 @@ from ctensor.ops._types import Indices, Ints, Mask, Number, Operand, Shape, Tens
 from ctensor.ops.factories import Options
 from ctensor.ops.legacy import TypedTensor
 from ctensor.ops.reductions import Extremes
+from ctensor.ops.summaries import Range
 from ctensor.options import TensorOptions
 """
 

@@ -10,7 +10,7 @@ from ctensor.autograd.reverse import backward, grad
 from ctensor.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
-    "CreationMeta", "Function", "GradcheckError", "Node", "backward", "creation_meta",
+    "CreationMeta", "Function", "GradcheckError", "Node", "Variable", "backward", "creation_meta",
     "detect_anomaly", "enable_grad", "grad", "gradcheck", "gradgradcheck", "inference_mode",
     "no_grad", "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ctensor.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
     from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
     from ctensor.autograd.function import Function
+    from ctensor.autograd.variable import Variable
 else:
     __getattr__ = lazy_attributes(
         globals(),
@@ -33,5 +34,6 @@ else:
             "_gradcheck": ["GradcheckError", "gradcheck", "gradgradcheck"],
             "anomaly_mode": ["detect_anomaly", "set_detect_anomaly"],
             "function": ["Function"],
+            "variable": ["Variable"],
         },
     )

@@ -10,18 +10,20 @@ from ctensor._geometry cimport expand_to, read_geometry, restrided, unsqueeze_di
 from ctensor._support cimport add_overflows
 
 from ctensor._backends import backend_for
-from ctensor._construct import allocate_like
+from ctensor._construct import allocate_like, allocate_strided
 from ctensor.dtypes import promote_types
-from ctensor.layouts import MemoryFormat, preserve_format
+from ctensor.layouts import contiguous_format, preserve_format, strides_in_format
 
 cdef Kernel CONCATENATE = Kernel("concatenate")
 
 
 def to_copy(input: Tensor, dtype=None, memory_format=preserve_format, device=None) -> Tensor:
-    if type(memory_format) is not MemoryFormat:
-        raise TypeError(f"memory_format must be contiguous_format or preserve_format, not {memory_format!r}")
-    backend = None if device is None else backend_for(device)
-    result = allocate_like(input, dtype, memory_format is preserve_format, backend)
+    backend = input.storage.backend if device is None else backend_for(device)
+    if memory_format is preserve_format or memory_format is contiguous_format:
+        result = allocate_like(input, dtype, memory_format is preserve_format, backend)
+    else:
+        strides = strides_in_format(input.shape, memory_format)
+        result = allocate_strided(input.shape, strides, dtype or input.dtype, backend)
     copy_elements(result, input)
     return result
 

@@ -76,6 +76,8 @@ def as_tensor(data: Any, dtype: DType | None = None, device: Device | str | None
     A Python float takes the default dtype, and a mixture of types is promoted.
     """
     dtype = None if dtype is None else dtypes.checked(dtype)
+    if device is None and not isinstance(data, Tensor) and guarded.options.has_device:
+        device = guarded.options.device
     if isinstance(data, numpy.ndarray):
         data = from_numpy(_interop.shareable(data))
     elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):

@@ -24,7 +24,14 @@ from ctensor._mode import Mode, is_on
 from ctensor._storage import Backend
 from ctensor.devices import Device
 from ctensor.dtypes import DType
-from ctensor.layouts import Layout, MemoryFormat, contiguous_format, sparse_coo
+from ctensor.layouts import (
+    Layout,
+    MemoryFormat,
+    contiguous_format,
+    preserve_format,
+    sparse_coo,
+    strides_in_format,
+)
 from ctensor.ops._declare import attach, export, method
 from ctensor.ops._sparse import from_entries
 from ctensor.ops._types import Ints, Number, Shape
@@ -105,17 +112,14 @@ def factory(
         dtype, requires_grad = options.dtype if options.has_dtype else None, options.requires_grad
         device = options.device if options.has_device else None
         is_sparse = options.layout is sparse_coo if options.has_layout else is_sparse
-    if device is not None:
-        backend = backend_for(device)
-    else:
-        backend = cpu.backend if model is None else backend_of(model)
+    backend = cpu.backend if model is None else backend_of(model)
+    backend = backend if device is None else backend_for(device)
     dtype = dtype or default_dtype or (dtypes.get_default_dtype() if model is None else model.dtype)
-    if memory_format is not None and type(memory_format) is not MemoryFormat:
-        raise TypeError(
-            f"memory_format must be contiguous_format or preserve_format, not {memory_format!r}"
-        )
     if is_sparse:
         tensor = _without_entries(shape if size is None else (size,), fill, model, dtype, backend)
+    elif memory_format is not None and memory_format not in (contiguous_format, preserve_format):
+        sizes = model.shape if shape is None and model is not None else as_shape(shape or (size,))
+        tensor = allocate_strided(sizes, strides_in_format(sizes, memory_format), dtype, backend)
     elif shape is None and model is not None:
         tensor = allocate_like(model, dtype, memory_format is not contiguous_format, backend)
     else:
@@ -230,10 +234,31 @@ def new_full(self: Tensor, size: Shape, fill_value: Number, **options: Unpack[Op
     return factory((size,), lambda x: x.fill_(fill_value), None, self, **options)
 
 
+def _strided_like(model: Tensor, size: Shape, stride: Shape) -> Tensor:
+    tensor = allocate_strided((size,), (stride,), model.dtype, backend_of(model))
+    return tensor.requires_grad_(model.requires_grad)
+
+
+@export
+def empty_strided(size: Shape, stride: Shape, **options: Unpack[Options]) -> Tensor:
+    """`empty`, with the given strides."""
+    return _strided_like(empty(0, **options), size, stride)
+
+
 @method
-def new_empty_strided(self: Tensor, size: Shape, stride: Shape) -> Tensor:
+def new_empty_strided(
+    self: Tensor, size: Shape, stride: Shape, **options: Unpack[Options]
+) -> Tensor:
     """`new_empty`, with the given strides."""
+    if options:
+        return _strided_like(new_empty(self, 0, **options), size, stride)
     return allocate_strided((size,), (stride,), self.dtype, backend_of(self))
+
+
+@export
+def scalar_tensor(s: Number, **options: Unpack[Options]) -> Tensor:
+    """A 0-d tensor, of the default dtype whatever the kind of number."""
+    return factory(((),), lambda x: x.fill_(s), **options)
 
 
 @export

@@ -52,7 +52,7 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
     """`input[indices] = values`. With `accumulate` it adds, once for each time an index appears."""
 
 
-def _along(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor | None, ...]:
+def index_along(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor | None, ...]:
     if index.ndim > 1 or index.dtype.name not in ("int32", "int64"):
         raise IndexError(
             f"the index must be a vector of int32 or int64, but it has {index.ndim} dims and {index.dtype}"
@@ -69,7 +69,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along a dim at the given positions."""
     if input.ndim == 0:
         return index_select(input.view(1), dim, index).view(()).detach()
-    return _gather.take(input, _along(input, dim, index), False)
+    return _gather.take(input, index_along(input, dim, index), False)
 
 
 @update(
@@ -82,7 +82,7 @@ def index_add(
 ) -> Tensor:
     """Add `alpha` times each slice of `source` to the slice along `dim` that `index` names."""
     target = input if input.ndim else input.view(1)
-    indices, expected = _along(target, dim, index), list(target.shape)
+    indices, expected = index_along(target, dim, index), list(target.shape)
     expected[dim] = index.numel()
     if list(source.shape or [1]) != expected or source.ndim != input.ndim:
         raise RuntimeError(

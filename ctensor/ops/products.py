@@ -107,7 +107,7 @@ def outer_sum(left: Tensor, right: Tensor) -> Tensor:
     """The sum of the outer products of two batches of vectors: `left.T @ right`, for matrices."""
 
 
-def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
+def check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
     if (a.ndim, b.ndim) != ranks:
         raise RuntimeError(
             f"{op}() expects a {ranks[0]}-D and a {ranks[1]}-D tensor, but got {a.ndim}-D and {b.ndim}-D"
@@ -117,19 +117,19 @@ def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
 @composite()
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
-    _check_ranks("mv", input, vec, (2, 1))
+    check_ranks("mv", input, vec, (2, 1))
     return input @ vec
 
 
 @composite()
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The inner product of two vectors."""
-    _check_ranks("dot", input, tensor, (1, 1))
+    check_ranks("dot", input, tensor, (1, 1))
     return input @ tensor
 
 
 @composite(aliases=["ger"])
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of products of two vectors' elements."""
-    _check_ranks("outer", input, vec2, (1, 1))
+    check_ranks("outer", input, vec2, (1, 1))
     return input.unsqueeze(1) * vec2

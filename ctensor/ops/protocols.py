@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,11 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
 
 @method
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-    return np.array(numpy(self), dtype, copy=True) if copy else np.asarray(numpy(self), dtype)
+    array = numpy(self)
+    converts = dtype is not None and dtype != array.dtype
+    if converts and copy is False:
+        raise ValueError(f"copy=False, but a tensor of {self.dtype} needs a copy to be {dtype}")
+    return np.array(array, dtype) if copy or converts else array
 
 
 @method
@@ -46,6 +50,25 @@ def __array_wrap__(
 ) -> Tensor:
     """Makes `numpy.sin(tensor)` a tensor."""
     return _interop.from_numpy(_interop.shareable(array))
+
+
+@method
+def apply_(self: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element with a Python function of it. This is slow, and is not recorded."""
+    if self.requires_grad:
+        raise RuntimeError("Can't call apply_() on a tensor that requires grad: detach() it first")
+    values = [callable(element) for element in self.flatten().tolist()]
+    return self.copy_(self.new_tensor(values).view(self.shape))
+
+
+@method
+def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
+    """The same memory and history, as an instance of `cls`."""
+    if not issubclass(cls, Tensor):
+        raise TypeError(f"{cls.__name__} is not a subclass of Tensor")
+    instance = self._alias()
+    instance.__class__ = cls
+    return instance
 
 
 @method
@@ -59,6 +82,13 @@ def __bool__(self: Tensor) -> bool:
         amount = "more than one value" if self.numel() else "no values"
         raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
     return bool(self.item())
+
+
+@export
+@method
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the tensor's one element is not zero."""
+    return bool(input)
 
 
 def _only_element(tensor: Tensor) -> Any:
@@ -119,10 +149,53 @@ def element_size(self: Tensor) -> int:
     return self.dtype.itemsize
 
 
+attach("itemsize", property(element_size))
+
+
+@attribute
+def nbytes(self: Tensor) -> int:
+    """The size of all the elements in bytes."""
+    if self.is_sparse:
+        raise RuntimeError("nbytes has no sparse form: add up those of the indices and the values")
+    return self.numel() * self.dtype.itemsize
+
+
+@method
+def pin_memory(self: Tensor) -> Tensor:
+    """The tensor itself. Pinning is only a hint, and copies to a GPU do without it."""
+    if self.is_cuda or self.is_sparse:
+        raise RuntimeError("only dense CPU tensors can be pinned")
+    return self
+
+
+@method
+def is_pinned(self: Tensor) -> bool:
+    """False: see `pin_memory`."""
+    return False
+
+
+@attribute
+def is_meta(self: Tensor) -> bool:
+    """Whether the tensor has a shape but no elements, for which there is no back end."""
+    return self.device.type == "meta"
+
+
+@attribute
+def is_mps(self: Tensor) -> bool:
+    """Whether the tensor is on an Apple GPU, for which there is no back end."""
+    return self.device.type == "mps"
+
+
 @attribute
 def is_cuda(self: Tensor) -> bool:
     """Whether the tensor is on a CUDA device."""
     return self.device.type == "cuda"
+
+
+@attribute
+def is_xpu(self: Tensor) -> bool:
+    """Whether the tensor is on an Intel GPU, for which there is no back end."""
+    return self.device.type == "xpu"
 
 
 @attribute

@@ -75,16 +75,37 @@ def _arange(start: Any, end: Any, step: Any, options: Options) -> Tensor:
     return factory((count,), fill, dtypes.int64 if whole else None, **options)
 
 
+def _ends(start: Any, end: Any, vector: Tensor) -> tuple[float, float]:
+    """For a vector of integers, the two are first cut to whole numbers."""
+    cut = float if vector.is_floating_point() else math.trunc
+    return float(cut(_plain(start))), float(cut(_plain(end)))
+
+
 @export
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced values, from `start` to `end` inclusive."""
-    first, last, steps = float(_plain(start)), float(_plain(end)), operator.index(steps)
+    start, end, steps = _plain(start), _plain(end), operator.index(steps)
 
     def fill(vector: Tensor) -> None:
         if steps == 0:
             return
+        first, last = _ends(start, end, vector)
         _check_fit(vector, first, last)
         step = (last - first) / max(steps - 1, 1)
         _ARANGE(vector.dtype, (vector,), (False, first, step, last if steps > 1 else first))
+
+    return factory((steps,), fill, **options)
+
+
+@export
+def logspace(
+    start: Any, end: Any, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the powers `linspace(start, end, steps)`."""
+
+    def fill(vector: Tensor) -> None:
+        ends = _ends(start, end, vector)
+        exact: Options = {"dtype": dtypes.float64, "device": vector.device, "requires_grad": False}
+        vector.copy_(base ** linspace(*ends, steps, **exact))
 
     return factory((steps,), fill, **options)

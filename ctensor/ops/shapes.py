@@ -25,7 +25,7 @@ from ctensor.ops.copies import cat
 from ctensor.ops.ranges import positions
 
 
-def _distinct(input: Tensor, dims: Ints) -> list[int]:
+def distinct_dims(input: Tensor, dims: Ints) -> list[int]:
     wrapped = [_views.wrapped_dim(input, dim) for dim in cast(Shape, dims)]
     if len(set(wrapped)) < len(wrapped):
         raise RuntimeError(f"a dim appears multiple times in the list of dims {dims}")
@@ -125,7 +125,7 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 @composite(aliases=["moveaxis"])
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move some dims to new places, and keep the others in order."""
-    moved, places = _distinct(input, source), _distinct(input, destination)
+    moved, places = distinct_dims(input, source), distinct_dims(input, destination)
     if len(moved) != len(places):
         raise RuntimeError(
             f"movedim: {source} and {destination} must name as many dims as each other"
@@ -171,7 +171,7 @@ def repeat(input: Tensor, repeats: Shape) -> Tensor:
 @composite()
 def flip(input: Tensor, dims: Shape) -> Tensor:
     """A copy with the order along some dims reversed."""
-    result, flipped = input, _distinct(input, dims)
+    result, flipped = input, distinct_dims(input, dims)
     for dim in flipped if input.numel() > 1 else ():
         result = result.index_select(dim, input.size(dim) - 1 - positions(input.size(dim), input))
     return input.clone() if result is input else result

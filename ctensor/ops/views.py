@@ -8,7 +8,7 @@ from ctensor._core import Tensor
 from ctensor._derivative import Deposit
 from ctensor._view_nodes import overlaps_itself
 from ctensor.ops import _declare, _views
-from ctensor.ops._declare import INTERNAL, METHOD, attach, primitive, unchanged
+from ctensor.ops._declare import INTERNAL, METHOD, attach, composite, primitive, unchanged
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.copies import cat, stack
 from ctensor.ops.ranges import positions
@@ -31,7 +31,11 @@ def view(input: Tensor, size: Shape) -> Tensor:
     """The same elements in the same order, in another shape. One size may be -1."""
 
 
-@_declare.view(_views.transpose, input=lambda grad, dim0, dim1: transpose(grad, dim0, dim1))
+@_declare.view(
+    _views.transpose,
+    input=lambda grad, dim0, dim1: transpose(grad, dim0, dim1),
+    aliases=["swapdims"],
+)
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dims."""
 
@@ -114,9 +118,20 @@ def split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Cut into pieces of one size, of which the last may be smaller, or of a list of sizes."""
 
 
-@_declare.view(_views.split_with_sizes, input=lambda grads, dim: cat(grads, dim), overload_of=split)
-def split_with_sizes(input: Tensor, split_size: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+@_declare.view(
+    _views.split_with_sizes,
+    input=lambda grads, dim: cat(grads, dim),
+    overload_of=split,
+    node="SplitWithSizesBackward0",
+)
+def split_unevenly(input: Tensor, split_size: Ints, dim: int = 0) -> tuple[Tensor, ...]:
     """Cut into pieces of the given sizes."""
+
+
+@composite()
+def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+    """`split`, given a list of sizes."""
+    return split_unevenly(input, split_sizes, dim)
 
 
 @_declare.view(_views.chunk, input=lambda grads, dim: cat(grads, dim), node="SplitBackward0")

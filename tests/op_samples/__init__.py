@@ -6,10 +6,13 @@ An entry names an op, gives its answer in NumPy, and lists calls: see `table.Ent
 from op_samples import (  # noqa: F401
     activations,
     arithmetic,
+    contractions,
+    convolution,
     indexing,
     logic,
     losses,
     products,
+    rearrangements,
     reductions,
     views,
 )

@@ -128,7 +128,7 @@ entry(
 )
 entry(
     "split", split, (CUBE, [1, 0, 3], -1), (CUBE, [2]), (X(3), [0, 3, 0]), (EMPTY, [0, 0], 1),
-    runs="split_with_sizes",
+    runs="split_unevenly",
 )  # fmt: skip
 entry("chunk", chunk, (CUBE, 2, 1), (CUBE, 3, -1), (CUBE, 1), (CUBE, 5), (EMPTY, 2, 1))
 entry(

@@ -1,0 +1,127 @@
+"""Cutting a tensor into pieces as NumPy does, and building one from pieces."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import cast
+
+from ctensor._core import Tensor
+from ctensor.dtypes import promote_types
+from ctensor.ops._declare import FUNCTION, composite, export
+from ctensor.ops._types import Ints, Shape, Tensors
+from ctensor.ops.arrangements import atleast_2d, atleast_3d, meshgrid, tensors_among
+from ctensor.ops.copies import cat, stack
+from ctensor.ops.ranges import positions
+
+
+def _cut_at(input: Tensor, cuts: Ints, dim: int) -> tuple[Tensor, ...]:
+    bounds = 0, *cast(Shape, cuts), input.size(dim)
+    return tuple(input._slice(dim, start, end, 1) for start, end in itertools.pairwise(bounds))
+
+
+@composite()
+def tensor_split(input: Tensor, sections: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut into exactly `sections` pieces, of which the first may be one longer, or at given places."""
+    if sections <= 0:
+        raise RuntimeError(f"number of sections must be larger than 0, got {sections}")
+    size, longer = divmod(input.size(dim), sections)
+    sizes = [size + 1] * longer + [size] * (sections - longer)
+    return _cut_at(input, list(itertools.accumulate(sizes[:-1])), dim)
+
+
+@composite(overload_of=tensor_split)
+def tensor_split_at(input: Tensor, indices: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut before each of `indices`."""
+    return _cut_at(input, indices, dim)
+
+
+@composite(overload_of=tensor_split)
+def tensor_split_by(
+    input: Tensor, tensor_indices_or_sections: Tensor, dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Cut where a tensor says."""
+    return tensor_split(input, tensor_indices_or_sections.tolist(), dim)
+
+
+def _split_evenly(input: Tensor, where: int | Shape, dim: int, rank: int) -> tuple[Tensor, ...]:
+    if input.ndim < rank:
+        raise RuntimeError(
+            f"this split needs at least {rank} dims, but the tensor has {input.ndim}"
+        )
+    if isinstance(where, int) and where > 0 and input.size(dim) % where:
+        raise RuntimeError(f"dim {dim}, of size {input.size(dim)}, is not divisible by {where}")
+    return tensor_split(input, where, dim)
+
+
+@composite()
+def hsplit(input: Tensor, indices_or_sections: int | Shape) -> tuple[Tensor, ...]:
+    """`tensor_split` between columns. A number of sections must divide the size."""
+    return _split_evenly(input, indices_or_sections, int(input.ndim > 1), rank=1)
+
+
+@composite()
+def vsplit(input: Tensor, indices_or_sections: int | Shape) -> tuple[Tensor, ...]:
+    """`tensor_split` between rows. A number of sections must divide the size."""
+    return _split_evenly(input, indices_or_sections, 0, rank=2)
+
+
+@composite()
+def dsplit(input: Tensor, indices_or_sections: int | Shape) -> tuple[Tensor, ...]:
+    """`tensor_split` along the third dim. A number of sections must divide the size."""
+    return _split_evenly(input, indices_or_sections, 2, rank=3)
+
+
+@composite(forms=FUNCTION)
+def column_stack(tensors: Tensors) -> Tensor:
+    """Join side by side, with each vector as a column."""
+    return cat([x if x.ndim > 1 else x.view(x.numel(), 1) for x in tensors], 1)
+
+
+@composite(forms=FUNCTION)
+def dstack(tensors: Tensors) -> Tensor:
+    """Join along the third dim, after `atleast_3d`."""
+    return cat(atleast_3d(tensors), 2)
+
+
+@export
+def block_diag(*tensors: Tensor) -> Tensor:
+    """The matrix with these matrices along its diagonal, and zeros elsewhere."""
+    blocks = atleast_2d(tensors_among("block_diag", tensors))
+    if not blocks or any(block.ndim > 2 for block in blocks):
+        raise RuntimeError("block_diag() needs one or more tensors, of at most 2 dims each")
+    heights, widths = zip(*(block.shape for block in blocks), strict=True)
+    dtype = functools.reduce(promote_types, (block.dtype for block in blocks))
+    matrix: Tensor = blocks[0].new_zeros((sum(heights), sum(widths)), dtype=dtype)
+    top = left = 0
+    for block, height, width in zip(blocks, heights, widths, strict=True):
+        matrix[top : top + height, left : left + width] = block
+        top, left = top + height, left + width
+    return matrix
+
+
+@export
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to take one element from each vector. One vector is returned as it is."""
+    grids = meshgrid(*tensors)
+    if grids[0].ndim != sum(x.ndim for x in tensors_among("cartesian_prod", tensors)):
+        raise RuntimeError("cartesian_prod() takes vectors, but was given a 0-D tensor")
+    return grids[0] if len(grids) == 1 else stack(grids, -1).flatten(0, -2)
+
+
+@composite(forms=FUNCTION)
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in their own order."""
+    if input.ndim != 1 or r < 0:
+        raise RuntimeError(
+            f"combinations() needs a vector and r >= 0, but got {input.ndim} dims and r = {r}"
+        )
+    if r == 0:
+        return input.new_empty(0)
+    candidates = positions(len(input), input)
+    chosen = candidates.unsqueeze(1)
+    while chosen.size(1) < r and len(chosen):
+        least = chosen[:, -1:] + int(not with_replacement)
+        rows, following = (candidates >= least).nonzero(as_tuple=True)
+        chosen = column_stack([chosen[rows], following])
+    return input[chosen.view(len(chosen), r)]
