@@ -2,6 +2,7 @@
 
 from ctensor._backends.cuda.planners import (  # noqa: F401
     concatenate,
+    convolution,
     copy,
     cross_entropy,
     formulas,
