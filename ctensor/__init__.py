@@ -26,14 +26,18 @@ from ctensor.grad_mode import *
 from ctensor.layouts import *
 from ctensor.ops import *
 from ctensor.ops.legacy import *
+from ctensor.ops.raw_memory import UntypedStorage
 from ctensor.options import *
 
 __version__ = "0.1.0"
 
+newaxis = None
+
 __all__ = [
-    "Generator", "OutOfMemoryError", "Size", "Tensor", "TensorDataContainer", "autograd",
+    "Generator", "OutOfMemoryError", "Size", "Tensor", "TensorDataContainer", "UntypedStorage",
+    "autograd",
     "default_generator", "e", "get_num_threads", "get_rng_state", "inf", "initial_seed",
-    "manual_seed", "nan", "pi", "seed", "set_num_threads", "set_printoptions", "set_rng_state",
+    "manual_seed", "nan", "newaxis", "pi", "seed", "set_num_threads", "set_printoptions", "set_rng_state",
 ]  # fmt: skip
 __all__ += devices.__all__
 __all__ += dtypes.__all__
@@ -43,22 +47,51 @@ __all__ += ops.__all__
 __all__ += ops.legacy.__all__
 __all__ += options.__all__
 
-_LAZY_MODULES = ("aten", "compat", "cuda", "func", "nn", "optim", "sparse", "utils")
+_LAZY_MODULES = (
+    "amp",
+    "aten",
+    "compat",
+    "cuda",
+    "func",
+    "nn",
+    "optim",
+    "serialization",
+    "sparse",
+    "special",
+    "testing",
+    "utils",
+)
 
 if TYPE_CHECKING:
+    from ctensor import amp as amp
     from ctensor import aten as aten
     from ctensor import compat as compat
     from ctensor import cuda as cuda
     from ctensor import func as func
     from ctensor import nn as nn
     from ctensor import optim as optim
+    from ctensor import serialization as serialization
     from ctensor import sparse as sparse
+    from ctensor import special as special
+    from ctensor import testing as testing
     from ctensor import utils as utils
+    from ctensor.amp import GradScaler as GradScaler
+    from ctensor.amp.autocast_mode import autocast as autocast
+    from ctensor.amp.autocast_mode import get_autocast_dtype as get_autocast_dtype
+    from ctensor.amp.autocast_mode import is_autocast_enabled as is_autocast_enabled
     from ctensor.autograd.anomaly_mode import is_anomaly_enabled as is_anomaly_enabled
     from ctensor.func import vmap as vmap
+    from ctensor.serialization import load as load
+    from ctensor.serialization import save as save
 else:
     __getattr__ = _lazy_attributes(
         globals(),
         _LAZY_MODULES,
-        {"autograd.anomaly_mode": ["is_anomaly_enabled"], "func": ["vmap"]},
+        {
+            "amp": ["GradScaler"],
+            "amp.autocast_mode": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
+            "autograd.anomaly_mode": ["is_anomaly_enabled"],
+            "func": ["vmap"],
+            "serialization": ["load", "save"],
+        },
     )

@@ -8,6 +8,8 @@ namespace ctensor::formulas {
 template <class T>
 T select(bool condition, T a, T b) { return condition ? a : b; }
 
+inline bool any(bool condition) { return condition; }
+
 template <class T>
 T fma(T a, T b, T c) {
     if constexpr (IS_FLOAT<T>) return ::fma(a, b, c);
@@ -32,3 +34,5 @@ T sigmoid(T x) {
 #include "formulas.hpp"
 #include "formulas_integer.hpp"
 #include "formulas_math.hpp"
+#include "formulas_gamma.hpp"
+#include "formulas_layers.hpp"

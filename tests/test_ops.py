@@ -15,6 +15,8 @@ from op_samples.derivatives import (
 from op_samples.table import TOLERANCES, assert_same, on_a_copy, outputs_of, plain
 
 import ctensor as ct
+import ctensor.nn
+import ctensor.special
 from ctensor._callables import Function
 from ctensor.ops._declare import FUNCTIONS, METHODS, OPS
 

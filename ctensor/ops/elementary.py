@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
+from ctensor import dtypes
 from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
-from ctensor.ops._declare import pointwise
+from ctensor.ops._declare import EVERY_FORM, composite, pointwise
 from ctensor.ops.copies import widened
 
 TO_FLOAT = Promotion.TO_FLOAT
@@ -25,6 +26,11 @@ def rsqrt(input: Tensor) -> Tensor:
 @pointwise(TO_FLOAT, input=lambda grad, result: grad * result)
 def exp(input: Tensor) -> Tensor:
     """e to the power of `input`."""
+
+
+@pointwise(TO_FLOAT, input=lambda grad, result: grad * result * math.log(2))
+def exp2(input: Tensor) -> Tensor:
+    """2 to the power of `input`."""
 
 
 # Not from the result, which rounds to -1 long before the slope reaches 0.
@@ -114,7 +120,77 @@ def cosh(input: Tensor) -> Tensor:
 
 
 @pointwise(
+    TO_FLOAT, input=lambda grad, input: grad / hypot(input, grad.new_ones(())), aliases=["arcsinh"]
+)
+def asinh(input: Tensor) -> Tensor:
+    """The inverse of `sinh`."""
+
+
+@pointwise(
+    TO_FLOAT,
+    input=lambda grad, input: grad * rsqrt(input - 1) * rsqrt(input + 1),
+    aliases=["arccosh"],
+)
+def acosh(input: Tensor) -> Tensor:
+    """The inverse of `cosh`."""
+
+
+@pointwise(
+    TO_FLOAT, input=lambda grad, input: grad / ((1 - input) * (1 + input)), aliases=["arctanh"]
+)
+def atanh(input: Tensor) -> Tensor:
+    """The inverse of `tanh`."""
+
+
+@pointwise(
+    input=lambda grad, input, result: grad * (input / result),
+    other=lambda grad, other, result: grad * (other / result),
+)
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """`sqrt(input ** 2 + other ** 2)`, right even where the squares would overflow."""
+
+
+def _sinc_slope(x: Tensor) -> Tensor:
+    # Near zero the two terms cancel, so the Taylor series takes over.
+    is_near = x.abs() < 0.1
+    near, far = math.pi * x.where(is_near, 0), x.masked_fill(is_near, 1)
+    series = 1 - near * near / 130
+    for divisor in (88, 54, 28, 10):
+        series = 1 - near * near / divisor * series
+    return (-math.pi / 3 * near * series).where(is_near, (cos(math.pi * far) - sinc(far)) / far)
+
+
+@pointwise(TO_FLOAT, input=lambda grad, input: grad * _sinc_slope(widened(input)))
+def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * input) / (pi * input)`, and 1 at zero."""
+
+
+@pointwise(
     TO_FLOAT, input=lambda grad, input: grad * (2 / math.sqrt(math.pi)) * exp(-input * input)
 )
 def erf(input: Tensor) -> Tensor:
     """The error function."""
+
+
+def floating(input: Tensor) -> Tensor:
+    """Integers in the default dtype, for a composite that treats them as the ops here do."""
+    return input if input.is_floating_point() else input.to(dtypes.get_default_dtype())
+
+
+@composite(forms=EVERY_FORM)
+def deg2rad(input: Tensor) -> Tensor:
+    """Degrees as radians."""
+    return input * (math.pi / 180)
+
+
+@composite(forms=EVERY_FORM)
+def rad2deg(input: Tensor) -> Tensor:
+    """Radians as degrees."""
+    return input * (180 / math.pi)
+
+
+@composite()
+def angle(input: Tensor) -> Tensor:
+    """The angle from the positive numbers: pi for a negative one, and otherwise 0."""
+    input = floating(input)
+    return input.where(input.isnan(), input.sign().clamp_max(0).abs() * math.pi)

@@ -106,6 +106,18 @@ def isinf(input: Tensor) -> Tensor:
 
 
 @composite()
+def isposinf(input: Tensor) -> Tensor:
+    """Whether each element is plus infinity."""
+    return input == math.inf
+
+
+@composite()
+def isneginf(input: Tensor) -> Tensor:
+    """Whether each element is minus infinity."""
+    return input == -math.inf
+
+
+@composite()
 def isfinite(input: Tensor) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     return (input < math.inf) & (input > -math.inf)

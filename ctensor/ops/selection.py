@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
-from ctensor.ops._declare import FUNCTION, OUT_OF_PLACE, attach, composite, pointwise
+from ctensor.ops._declare import EVERY_FORM, FUNCTION, OUT_OF_PLACE, attach, composite, pointwise
 from ctensor.ops._types import Mask, Operand
 
 SELECTING = Promotion.SELECTING
@@ -105,3 +105,23 @@ def clamp_one_side(input: Tensor, min: Operand | None = None, max: Operand | Non
     if max is None:
         raise RuntimeError("clamp: At least one of 'min' or 'max' must not be None")
     return clamp_max(input, max)
+
+
+@composite()
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair, or the one that is not NaN."""
+    return where((input >= other) | other.isnan(), input, other)
+
+
+@composite()
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair, or the one that is not NaN."""
+    return where((input <= other) | other.isnan(), input, other)
+
+
+@composite(forms=EVERY_FORM)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """1 where `input` is positive, `values` where it is zero, and otherwise 0."""
+    if input.dtype is not values.dtype:
+        raise RuntimeError(f"heaviside needs one dtype, but got {input.dtype} and {values.dtype}")
+    return where(input == 0, values, (input > 0).to(input.dtype))

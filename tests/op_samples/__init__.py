@@ -14,6 +14,7 @@ from op_samples import (  # noqa: F401
     products,
     rearrangements,
     reductions,
+    special,
     views,
 )
 from op_samples.table import ENTRIES

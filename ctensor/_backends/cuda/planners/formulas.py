@@ -23,13 +23,17 @@ NAMESAKES = {
         exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh erf
         tanh tanh_backward sigmoid sigmoid_backward relu_backward leaky_relu leaky_relu_backward
         gelu gelu_backward gelu_tanh gelu_tanh_backward silu silu_backward softplus log_sigmoid
+        elu elu_backward hardtanh_backward hardsigmoid hardswish hardswish_backward mish
+        huber log_loss log_loss_backward logistic_loss logistic_loss_backward
+        copysign nan_to_num hypot exp2 logaddexp logaddexp2 xlogy xlog1py logit asinh acosh atanh
+        sinc erfc erfcx erfinv ndtri i0 i0e i1 i1e lgamma digamma trigamma zeta incomplete_gamma
     """,
     FLOATS + INTEGERS: "add mul sub sub_scaled neg abs sign square relu",
     FLOATS + INTEGERS + BOOLS: """
         add_scaled eq ne lt le gt ge maximum minimum clamp where masked_fill
     """,
     INTEGERS + BOOLS: "bitwise_and bitwise_or bitwise_xor",
-    INTEGERS: "bitwise_not",
+    INTEGERS: "bitwise_not gcd",
 }
 
 OTHERS = [
