@@ -25,7 +25,7 @@ KINDS = {
     "Ints": (INTS, "an int or a tuple of ints"),
     "Shape": (SHAPE, "ints, or a tuple of them"),
 }
-OTHER_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "from": "from_"}
+OTHER_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "from": "from_", "split_size_or_sections": "split_size"}
 
 cdef object MISFIT = object()
 cdef object REQUIRED = object()

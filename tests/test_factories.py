@@ -123,7 +123,8 @@ class TestRanges:
         found = ct.arange(-5, 3 * count - 5, 3, dtype=dtype).numpy()
         assert np.array_equal(found, np.arange(-5, 3 * count - 5, 3))
         found = ct.linspace(0.1, 100.7, count, dtype=dtype).numpy()
-        assert np.array_equal(found, np.linspace(0.1, 100.7, count).astype(found.dtype))
+        ends = (0.1, 100.7) if dtype.is_floating_point else (0, 100)
+        assert np.array_equal(found, np.linspace(*ends, count).astype(found.dtype))
 
     def test_arange_takes_tensors_and_keywords(self):
         for end in (ct.tensor(3), np.int16(3), ct.tensor(3, dtype=ct.bfloat16)):

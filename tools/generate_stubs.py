@@ -32,9 +32,11 @@ from ctensor.autograd import reverse
 from ctensor.devices import Device
 from ctensor.dtypes import DType
 from ctensor.layouts import Layout, MemoryFormat
+from ctensor.ops import linalg
 from ctensor.ops._types import Indices, Ints, Mask, Number, Operand, Shape, Tensors
 from ctensor.ops.factories import Options
 from ctensor.ops.legacy import TypedTensor
+from ctensor.ops.raw_memory import UntypedStorage
 from ctensor.ops.reductions import Extremes
 from ctensor.ops.summaries import Range
 from ctensor.options import TensorOptions

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import Any
 
 from ctensor import dtypes
@@ -16,8 +17,18 @@ from ctensor.ops.ranges import positions
 from ctensor.ops.shapes import distinct_dims
 
 
+def _factors(input: Tensor, beta: Any, alpha: Any) -> dict[str, Any]:
+    """As in PyTorch, a product of integers cuts its factors to whole numbers."""
+    if not input.is_floating_point() and (beta % 1 or alpha % 1):
+        warnings.warn(
+            f"beta={beta} and alpha={alpha} are cut to whole numbers for {input.dtype}",
+            stacklevel=3,
+        )
+        beta, alpha = int(beta), int(alpha)
+    return {"beta": beta, "alpha": alpha}
+
+
 @primitive(
-    _products.baddbmm,
     input=lambda grad, beta: grad * beta,
     batch1=lambda grad, batch2, alpha: bmm(grad, batch2.mT) * alpha,
     batch2=lambda grad, batch1, alpha: bmm(batch1.mT, grad) * alpha,
@@ -32,6 +43,7 @@ def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`. If `beta` is 0, `input` is not read."""
+    return _products.baddbmm(input, batch1, batch2, **_factors(input, beta, alpha))
 
 
 @composite(forms=EVERY_FORM)
@@ -40,7 +52,8 @@ def addmv(
 ) -> Tensor:
     """`beta * input + alpha * mat @ vec`. If `beta` is 0, `input` is not read."""
     check_ranks("addmv", mat, vec, (2, 1))
-    return addmm(input.unsqueeze(-1), mat, vec.unsqueeze(1), beta=beta, alpha=alpha).squeeze(1)
+    factors = _factors(input, beta, alpha)
+    return addmm(input.unsqueeze(-1), mat, vec.unsqueeze(1), **factors).squeeze(1)
 
 
 @composite(forms=EVERY_FORM)
@@ -68,12 +81,12 @@ def addbmm(
             f"addbmm() cannot multiply batches of shapes {list(batch1.shape)} and {list(batch2.shape)}"
         )
     side_by_side, stacked = batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1)
-    return addmm(input, side_by_side, stacked, beta=beta, alpha=alpha)
+    return addmm(input, side_by_side, stacked, **_factors(input, beta, alpha))
 
 
 def _paired_dims(a: Tensor, b: Tensor, dims: Any) -> tuple[list[int], list[int]]:
     dims = dims.tolist() if hasattr(dims, "tolist") else dims
-    if isinstance(dims, (tuple, list)) and len(dims) == 1:
+    if isinstance(dims, (tuple, list)) and len(dims) == 1 and isinstance(dims[0], int):
         dims = dims[0]
     if isinstance(dims, int) and 0 <= dims <= min(a.ndim, b.ndim):
         return list(range(a.ndim - dims, a.ndim)), list(range(dims))

@@ -26,7 +26,7 @@ from ctensor.ops._declare import (
     update,
     zero,
 )
-from ctensor.ops._types import Operand, Tensors
+from ctensor.ops._types import Number, Operand, Tensors
 from ctensor.options import TensorOptions
 
 
@@ -171,6 +171,12 @@ def copy(input: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
     """Overwrite with `src`, broadcast and converted."""
 
 
+@composite(overload_of=copy)
+def copy_number(input: Tensor, src: Number, non_blocking: bool = False) -> Tensor:
+    """Overwrite with one number."""
+    return input.clone().fill_(src)
+
+
 @filling(_copies.fill, input=zero, value=unchanged, node="FillBackward2")
 def fill(input: Tensor, value: Operand) -> Tensor:
     """Set every element to a number or a 0-d tensor."""
@@ -211,7 +217,7 @@ def hstack(tensors: Tensors) -> Tensor:
     return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
 
 
-@composite(forms=FUNCTION)
+@composite(forms=FUNCTION, aliases=["row_stack"])
 def vstack(tensors: Tensors) -> Tensor:
     """Join vectors or matrices one below another."""
     return cat([x if x.ndim > 1 else x.view(1, x.numel()) for x in tensors])

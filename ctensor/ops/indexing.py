@@ -121,6 +121,14 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """For each position in `index`, the element at that position with `index`'s value along `dim`."""
 
 
+@composite(overload_of=gather)
+def gather_densely(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool) -> Tensor:
+    """`gather`, whose gradient is never sparse."""
+    if sparse_grad:
+        raise NotImplementedError("gather() does not support sparse_grad=True")
+    return gather(input, dim, index)
+
+
 def _gather_from_source(
     grad: Tensor, dim: int, index: Tensor, src_shape: Shape
 ) -> Tensor | Deposit:

@@ -60,3 +60,9 @@ def fill(input: Tensor, value: Operand) -> Tensor:
 def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """`input.clamp_(min, max)`."""
     return input.clamp_(min, max)
+
+
+@export
+def relu_(input: Tensor) -> Tensor:
+    """`input.relu_()`."""
+    return input.relu_()

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
+import operator
+from collections.abc import Sequence
 from typing import cast
 
 from ctensor._core import Tensor
@@ -49,7 +52,9 @@ def _split_evenly(input: Tensor, where: int | Shape, dim: int, rank: int) -> tup
         raise RuntimeError(
             f"this split needs at least {rank} dims, but the tensor has {input.ndim}"
         )
-    if isinstance(where, int) and where > 0 and input.size(dim) % where:
+    if isinstance(where, Sequence):
+        return tensor_split_at(input, where, dim)
+    if operator.index(where) > 0 and input.size(dim) % where:
         raise RuntimeError(f"dim {dim}, of size {input.size(dim)}, is not divisible by {where}")
     return tensor_split(input, where, dim)
 
@@ -118,10 +123,15 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         )
     if r == 0:
         return input.new_empty(0)
-    candidates = positions(len(input), input)
-    chosen = candidates.unsqueeze(1)
-    while chosen.size(1) < r and len(chosen):
-        least = chosen[:, -1:] + int(not with_replacement)
-        rows, following = (candidates >= least).nonzero(as_tuple=True)
+    candidates, gap = positions(len(input), input), int(not with_replacement)
+    count = math.comb(len(input) + (r - 1) * (1 - gap), r)
+    if count == 0:
+        return input[candidates.new_empty(0, r)]
+    # Allocating first refuses a result that is too large, before any work is done.
+    result = input.new_empty(count, r)
+    chosen = candidates.new_full((1, 1), -gap)
+    for still_to_choose in reversed(range(r)):
+        leaves_enough = candidates[: len(input) - gap * still_to_choose]
+        rows, following = (leaves_enough >= chosen[:, -1:] + gap).nonzero(as_tuple=True)
         chosen = column_stack([chosen[rows], following])
-    return input[chosen.view(len(chosen), r)]
+    return result.copy_(input[chosen[:, 1:]])

@@ -223,6 +223,13 @@ def is_floating_point(input: Tensor) -> bool:
 
 
 @export
+@method
+def is_signed(input: Tensor) -> bool:
+    """Whether the tensor's dtype holds negative numbers."""
+    return input.dtype.is_signed
+
+
+@export
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return Tensor.numel(input)

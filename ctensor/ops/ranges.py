@@ -76,14 +76,16 @@ def _arange(start: Any, end: Any, step: Any, options: Options) -> Tensor:
 
 
 def _ends(start: Any, end: Any, vector: Tensor) -> tuple[float, float]:
-    """For a vector of integers, the two are first cut to whole numbers."""
     cut = float if vector.is_floating_point() else math.trunc
     return float(cut(_plain(start))), float(cut(_plain(end)))
 
 
 @export
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced values, from `start` to `end` inclusive."""
+    """`steps` evenly spaced values, from `start` to `end` inclusive.
+
+    With an integer dtype, the two ends are first cut to whole numbers.
+    """
     start, end, steps = _plain(start), _plain(end), operator.index(steps)
 
     def fill(vector: Tensor) -> None:

@@ -45,7 +45,10 @@ def H(self: Tensor) -> Tensor:
     return self.t()
 
 
-@attribute
-def mH(self: Tensor) -> Tensor:
+@composite()
+def adjoint(input: Tensor) -> Tensor:
     """`mT`."""
-    return self.mT
+    return input.mT
+
+
+attach("mH", property(adjoint))

@@ -25,7 +25,10 @@ entry(
     "cross", lambda a, b, dim: np.cross(a, b, axis=dim), (GRID, X(1, 3), -1), (X(3, 2), X(3, 2), 0),
     dtypes=WIDE,
 )  # fmt: skip
-entry("vander", np.vander, X(3), (X(2), 4, True), dtypes=WIDE)
+entry(
+    "vander", np.vander, X(3), (X(2), 4, True), dtypes=WIDE,
+    gradient_differs="PyTorch's backward pass fails",
+)  # fmt: skip
 
 
 def added(product):

@@ -20,6 +20,7 @@ entry("ravel", np.ravel, *unary())
 entry("swapaxes", np.swapaxes, (CUBE, 0, -2))
 entry("Tensor.H", np.transpose, GRID)
 entry("Tensor.mH", lambda x: x.swapaxes(-1, -2), CUBE)
+entry("adjoint", np.transpose, GRID)
 entry("conj", same, GRID)
 entry("real", same, GRID)
 entry("isreal", np.isreal, GRID)
@@ -103,6 +104,11 @@ def masked_scatter(x, mask, source):
     return written(x, mask, source.ravel()[: mask.sum()])
 
 
+entry("Tensor.copy_", np.full_like, (GRID, 1), runs="copy_number")
+entry(
+    "gather", lambda x, dim, index, sparse_grad: np.take_along_axis(x, index, dim),
+    (GRID, 1, Index([[2], [0]]), {"sparse_grad": False}), runs="gather_densely",
+)  # fmt: skip
 entry("take", np.take, (GRID, Index([[5, -1], [0, 2]])), (SCALAR, Index(0)), (GRID, Index([])))
 entry("put", put, (GRID, Index([[4], [-1]]), X(2)), (GRID, Index([1, 1]), X(2), True))
 entry(
@@ -111,7 +117,7 @@ entry(
 )  # fmt: skip
 entry(
     "index_fill", lambda x, dim, index, value: written(x, along(x, dim, index), value),
-    (GRID, 1, Index([2, 0]), 1), (GRID, -2, Index([-1, 1]), SCALAR), (GRID, 0, Index([]), 1),
+    (GRID, 1, Index([-1, 0]), 1), (GRID, -2, Index([1, 1]), SCALAR), (GRID, 0, Index([]), 1),
 )  # fmt: skip
 entry(
     "index_copy", lambda x, dim, index, source: written(x, along(x, dim, index), source),

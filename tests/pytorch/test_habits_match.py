@@ -44,6 +44,7 @@ def test_sizes_come_in_many_forms(torch):
     for make in torch.zeros, torch.ones, torch.empty, torch.randn, x.new_zeros, x.view:
         made = make(two, 3), make((two, 3)), make(torch.Size([2, 3])), make(size=[2, 3])
         assert {y.shape for y in made} == {(2, 3)}
+    assert len(torch.split(x, split_size_or_sections=2)) == 3
     assert x.reshape(two, -1).shape == torch.Tensor(two, np.int64(3)).shape == (2, 3)
 
 
@@ -174,7 +175,7 @@ def test_deprecated_forms(torch):
     assert torch.nn.functional.tanh(x).equal(x.tanh())
     assert torch.nn.functional.sigmoid(x).equal(x.sigmoid())
     assert torch.triangular_solve(two[:, None], torch.diag(two)).solution.tolist() == [[1], [1]]
-    assert torch.clamp_(x, max=1) is x and x.tolist() == [1, 1]
+    assert torch.relu_(torch.clamp_(x, max=1)) is x and x.tolist() == [1, 1]
     (grad,) = torch.autograd.grad(x.requires_grad_().sum(), x, only_inputs=True)
     assert grad.tolist() == [1, 1]
 
@@ -260,6 +261,7 @@ def test_what_a_tensor_says_of_itself(torch):
     x = torch.tensor([[2, 3, 4]], dtype=torch.int16)
     assert (x.itemsize, x.nbytes, x.real is x, x[torch.newaxis].ndim) == (2, 6, True, 3)
     assert not (x.is_xpu or x.is_mps or x.is_meta or x.is_pinned() or x.is_shared())
+    assert x.is_signed() and not x.byte().is_signed()
     assert not torch.is_complex(x) and torch.is_nonzero(x[0, 0])
     assert x.apply_(lambda n: n * n) is x and x.tolist() == [[4, 9, 16]]
 
@@ -312,6 +314,16 @@ def test_rarer_factories(torch):
     assert torch.tril_indices(2, 3).tolist() == [[0, 1, 1], [0, 0, 1]]
     assert torch.triu_indices(2, 3, 2, dtype=torch.int32).dtype is torch.int32
     assert torch.fill(strided, 2).tolist() == [[2] * 3] * 2
+
+
+def test_a_product_of_integers_warns_as_it_cuts_its_factors():
+    def products(torch):
+        x, factors = torch.ones(1, 1, 1, dtype=torch.int64), {"beta": 2.7, "alpha": -1.5}
+        sums = x.baddbmm(x, x, **factors), x[0].addbmm(x, x, **factors)
+        return [y.item() for y in (*sums, x[0, 0].addmv(x[0], x[0, 0], **factors))]
+
+    with pytest.warns(UserWarning, match="cut to whole numbers"):
+        assert products(ours) == products(pytorch) == [1, 1, 1]
 
 
 def test_fill_diagonal(torch):
