@@ -6,7 +6,7 @@ import math
 
 from ctensor._core import Tensor
 from ctensor.dtypes import DType, get_default_dtype
-from ctensor.ops import _reductions
+from ctensor.ops import _reductions, linalg
 from ctensor.ops._declare import INTERNAL, REDUCING, composite, primitive
 from ctensor.ops._types import Ints
 from ctensor.ops.copies import widened
@@ -123,12 +123,17 @@ def norm(
     keepdim: bool = False,
     dtype: DType | None = None,
 ) -> Tensor:
-    """The `p`-norm of the elements, taken as one vector. "fro" is the 2-norm."""
+    """The `p`-norm of the elements, taken as one vector. "fro" is the 2-norm.
+
+    "nuc" is the sum of a matrix's singular values.
+    """
     input = input if dtype is None else input.to(dtype)
+    if p == "nuc":
+        return linalg.norms.linalg_norm(input, p, dim, keepdim)
     if p in (2, "fro", None) or not input.is_floating_point():
         return norm2(input, dim, keepdim)
     if isinstance(p, str) or p is None:
-        raise RuntimeError(f"norm() supports a number or 'fro' for p, not {p!r}")
+        raise RuntimeError(f"norm() supports a number, 'fro' or 'nuc' for p, not {p!r}")
     if p == 0:
         return input.sign().abs().masked_fill(input.isnan(), 1).sum(dim, keepdim)
     if p == 1:
