@@ -53,6 +53,7 @@ _LAZY_MODULES = (
     "compat",
     "cuda",
     "func",
+    "linalg",
     "nn",
     "optim",
     "serialization",
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from ctensor import compat as compat
     from ctensor import cuda as cuda
     from ctensor import func as func
+    from ctensor import linalg as linalg
     from ctensor import nn as nn
     from ctensor import optim as optim
     from ctensor import serialization as serialization

@@ -22,6 +22,13 @@ from ctensor.ops._declare import FUNCTIONS, METHODS, OPS
 
 DENSE_OPS = {op.name: op for op in OPS if "sparse" not in op.declaration.__module__}
 TESTED_ELSEWHERE = {
+    "test_linalg.py": {
+        "cholesky_factor", "cholesky_solution", "determinant", "eigenvalues", "elimination", "geqrf",
+        "interchange", "linalg_eigh", "linalg_svd", "log_abs_determinant", "packed_eigh", "packed_qr",
+        "packed_svd", "pseudoinverse", "singular_values", "solution", "substitution", "svd",
+        "tracked_lu",
+    },
+    "test_norms.py": {"measure_batch"},
     "test_random.py": {"uniform", "normal", "random", "random_from", "bernoulli", "exponential"},
     "test_raw_memory.py": {"view_dtype"},
     "test_optim.py": {"sgd_step", "adam_step"},

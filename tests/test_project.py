@@ -19,7 +19,7 @@ LAYERS = [
     "_container _construct _nested _indexing _generator _random_engines _printing",
     "ops",
     "autograd amp",
-    "aten nn optim sparse special utils",
+    "aten linalg nn optim sparse special utils",
     "cuda func serialization testing",
     "__init__",
     "compat",

@@ -20,6 +20,7 @@ from ctensor.ops import (  # noqa: F401
     indexing,
     layer_norms,
     legacy,
+    linear_algebra,
     logarithms,
     logic,
     old_forms,
