@@ -30,6 +30,10 @@ TESTED_ELSEWHERE = {
     },
     "test_norms.py": {"measure_batch"},
     "test_random.py": {"uniform", "normal", "random", "random_from", "bernoulli", "exponential"},
+    "test_sampling.py": {
+        "cauchy", "geometric", "log_normal", "multinomial", "poisson", "binomial",
+        "_standard_gamma", "_standard_gamma_grad", "_sample_dirichlet", "_dirichlet_grad",
+    },
     "test_raw_memory.py": {"view_dtype"},
     "test_optim.py": {"sgd_step", "adam_step"},
 }

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ctensor import dtypes, ops
 from ctensor._core import Tensor
 from ctensor.ops import indexing
 from ctensor.ops.products import linear
 from ctensor.ops.sparse.construction import sparse_embedding
 
-__all__ = ["dropout", "embedding", "layer_norm", "linear", "one_hot"]
+__all__ = ["dropout", "embedding", "linear", "one_hot"]
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
@@ -53,30 +51,3 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError(f"one_hot needs class indices of dtype int64, not {tensor.dtype}")
     classes = int(tensor.max()) + 1 if num_classes == -1 else num_classes
     return tensor.new_zeros((*tensor.shape, classes)).scatter(-1, tensor.unsqueeze(-1), 1)
-
-
-def layer_norm(
-    input: Tensor,
-    normalized_shape: Sequence[int],
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    eps: float = 1e-5,
-) -> Tensor:
-    """Give the last dims mean 0 and variance 1, then scale by `weight` and shift by `bias`."""
-    shape = tuple(normalized_shape)
-    if not shape or input.shape[-len(shape) :] != shape:
-        raise RuntimeError(
-            f"Given normalized_shape={list(shape)}, expected an input whose shape ends with it, "
-            f"but got input of size {list(input.shape)}"
-        )
-    for name, tensor in ("weight", weight), ("bias", bias):
-        if tensor is not None and (tensor.shape, tensor.dtype) != (shape, input.dtype):
-            raise RuntimeError(
-                f"Expected {name} to be of shape {list(shape)} and of the input's {input.dtype}, "
-                f"but got {list(tensor.shape)} and {tensor.dtype}"
-            )
-    dims = tuple(range(-len(shape), 0))
-    x = input.float() if input.is_floating_point() and input.element_size() == 2 else input
-    result = (x - x.mean(dims, True)) * (x.var(dims, False, True) + eps).rsqrt()
-    result = result if weight is None else result * weight
-    return (result if bias is None else result + bias).to(input.dtype)

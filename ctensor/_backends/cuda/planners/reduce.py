@@ -37,7 +37,7 @@ from ctensor._backends.cuda.planners.teams import BLOCK, Teams
 
 # Up to these, a second launch would take longer than it saves.
 _SMALL_INPUT = 1 << 15
-_FEW_ROUNDS = 8
+FEW_ROUNDS = 8
 # A thread adds its stretches one after another, so rounding errors grow with their number.
 _MOST_ROUNDS = 64
 _MOST_SHARES = 65535
@@ -85,19 +85,19 @@ def _choose_teams(
         else:
             dims = [dim for dim in reduced + kept if dim.size > 1]
             width = pack if dims[0].size % pack == 0 and lies_in_packs(input, 0, dims, pack) else 1
-        return teams.rows(count, length, width, hardware, BLOCK, _FEW_ROUNDS)
+        return teams.rows(count, length, width, hardware, BLOCK, FEW_ROUNDS)
     pack = min(pack, _MOST_COLUMNS)
     is_packed = (
         kept[0].size % pack == 0
         and lies_in_packs(input, 0, [dim for dim in kept + reduced if dim.size > 1], pack)
         and lies_in_packs(out, 1, kept, pack)
     )
-    return teams.columns(count, length, pack if is_packed else 1, hardware, BLOCK, _FEW_ROUNDS)
+    return teams.columns(count, length, pack if is_packed else 1, hardware, BLOCK, FEW_ROUNDS)
 
 
-def _shares(team: Teams, input: Operand, hardware: Hardware) -> int:
+def blocks_per_line(team: Teams, input: Operand, hardware: Hardware) -> int:
     """How many blocks share each line."""
-    if input.numel <= _SMALL_INPUT or team.rounds <= _FEW_ROUNDS:
+    if input.numel <= _SMALL_INPUT or team.rounds <= FEW_ROUNDS:
         return 1
     to_fill_device = min(teams.busy_threads(hardware) // (team.blocks * BLOCK), team.rounds // 2)
     return min(max(to_fill_device, blocks_for(team.rounds, _MOST_ROUNDS)), _MOST_SHARES)
@@ -107,7 +107,7 @@ def _plan(reducer: Reducer, request: Request) -> list[Launch]:
     out, input = operands_of(request)
     kept, reduced = _split_dims(out, input, reducer.gives_position)
     team = _choose_teams(out, input, kept, reduced, request.hardware)
-    shares = _shares(team, input, request.hardware)
+    shares = blocks_per_line(team, input, request.hardware)
     partials = Address(Scratch(out.numel * shares * reducer.words * 8)) if shares > 1 else 0
 
     bits = index_bits(kept + reduced)
