@@ -94,4 +94,4 @@ cdef class CudaBackend(Backend):
     def fetch(self, size_t target, CudaBackend holder not None, size_t source, Py_ssize_t nbytes) -> None:
         """Copy from another GPU. The driver orders this after and before the work of both."""
         holder.faults.check()
-        self.context.call(driver.memcpy_peer, target, source, nbytes, self.context.primary, holder.context.primary)
+        self.context.copy_from(holder.context, target, source, nbytes)

@@ -104,6 +104,13 @@ cdef class Context:
             raise ValueError(f"the address {address:#x} is not in the memory of a GPU")
         return index.value
 
+    def copy_from(self, Context holder not None, size_t target, size_t source, size_t nbytes) -> None:
+        # PyCUDA's memcpy_peer ignores the contexts that it is given.
+        words = map(ctypes.c_size_t, (target, <size_t>self.handle, source, <size_t>holder.handle, nbytes))
+        status = self.call(library.cuMemcpyPeer, *words)
+        if status:
+            raise RuntimeError(f"CUDA error: a copy between two GPUs failed with status {status}")
+
     cdef int launch(self, launch_kernel, tuple grid, tuple block, bytes arguments) except -1:
         """Queue a kernel on the default stream. This keeps the GIL, so it needs no lock."""
         cdef void* popped
