@@ -1,5 +1,8 @@
 """Layers, losses and the `Module` class from which models are built."""
 
+from typing import TYPE_CHECKING
+
+from ctensor._lazy import lazy_attributes
 from ctensor.nn import functional, init, modules, parallel, parameter
 from ctensor.nn.modules import *
 from ctensor.nn.parallel import DataParallel
@@ -7,3 +10,8 @@ from ctensor.nn.parameter import Parameter
 
 __all__ = ["DataParallel", "Parameter", "functional", "init", "modules", "parallel", "parameter"]
 __all__ += modules.__all__
+
+if TYPE_CHECKING:
+    from ctensor.nn import utils as utils
+else:
+    __getattr__ = lazy_attributes(globals(), ["utils"], {})
