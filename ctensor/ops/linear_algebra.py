@@ -38,7 +38,7 @@ def triangular_solve(
     transpose: bool = False,
     unitriangular: bool = False,
 ) -> linalg.triangular.TriangularSolution:
-    """The `X` for which `A @ X = input`, or `A.mT @ X = input`, and a copy of the triangular `A`."""
+    """The `X` for which `A @ X = input`, or `A.mT @ X = input`, and a copy of the triangle `A`."""
     return linalg.triangular.triangular_solve(input, A, upper, transpose, unitriangular)
 
 

@@ -6,9 +6,7 @@ import math
 
 from ctensor import dtypes
 from ctensor._core import Tensor
-from ctensor.layouts import contiguous_format
 from ctensor.ops.copies import cat
-from ctensor.ops.shapes import broadcast_shapes
 
 
 def identity(like: Tensor, rows: int, columns: int | None = None) -> Tensor:
@@ -44,15 +42,6 @@ def first_place(mask: Tensor) -> Tensor:
     """LAPACK's `info`: where the last dim is first true, counting from 1, or 0 if it never is."""
     never = mask.new_zeros((*mask.shape[:-1], 1))
     return cat([never, mask], -1).to(dtypes.int32).argmax(-1).to(dtypes.int32)
-
-
-def host_copy_and_partner(B: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
-    """A row-major copy of `B`, and `A`, both on the CPU and broadcast to the same batch dims."""
-    A, B = A.cpu(), B.cpu()
-    if A.shape[:-2] != B.shape[:-2]:
-        batch = broadcast_shapes(A.shape[:-2], B.shape[:-2])
-        A, B = A.expand(*batch, *A.shape[-2:]), B.expand(*batch, *B.shape[-2:])
-    return B.clone(memory_format=contiguous_format), A
 
 
 def over_gaps(A: Tensor, gaps: Tensor, unused: Tensor | None = None) -> Tensor:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import bisect
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
+from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops.linalg._checks import check_info, check_square, check_system
-from ctensor.ops.linalg._host import on_host
+from ctensor.ops.linalg._host import from_host, host_copy
 from ctensor.ops.linalg._matrices import (
     diagonal_of,
     first_place,
@@ -19,8 +17,10 @@ from ctensor.ops.linalg._matrices import (
     symmetric_part,
 )
 from ctensor.ops.linalg.systems import NO_INVERSE
-from ctensor.ops.linalg.triangular import substitution, substitution_from_right
+from ctensor.ops.linalg.triangular import substitute_in_place, substitution, substitution_from_right
 
+_CHOLESKY = Kernel("cholesky")
+_LARGEST_BLOCK = 64
 _NOT_DEFINITE = (
     "The factorization could not be completed because the input is not positive-definite "
     "(the leading minor of order {0} is not positive-definite)."
@@ -32,23 +32,17 @@ class FactorWithInfo(NamedTuple):
     info: Tensor
 
 
-def _factor_or_none(matrices: Any) -> Any:
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        return None
-
-
-def _factor_as_far_as_possible(matrices: Any) -> Any:
-    """NumPy does not say where it failed, so search for the largest block that it can factor."""
-    if (factor := _factor_or_none(matrices)) is not None:
-        return factor
-    if matrices.ndim > 2:
-        return np.stack([_factor_as_far_as_possible(part) for part in matrices])
-    size = bisect.bisect_left(
-        range(1, len(matrices)), True, key=lambda n: _factor_or_none(matrices[:n, :n]) is None
-    )
-    return np.pad(np.linalg.cholesky(matrices[:size, :size]), (0, len(matrices) - size))
+def _factor_in_place(U: Tensor) -> None:
+    """Factor the leading half, solve for the rest of its rows, and factor what they leave."""
+    size = U.size(-1)
+    if size <= _LARGEST_BLOCK or U.numel() == 0:
+        _CHOLESKY(U.dtype, (U,))
+        return
+    top, bottom = slice(size // 2), slice(size // 2, None)
+    leading, beside, trailing = U[..., top, top], U[..., top, bottom], U[..., bottom, bottom]
+    _factor_in_place(leading)
+    substitute_in_place(beside, leading.mT, upper=False, unit=False)
+    _factor_in_place(trailing.sub_(beside.mT @ beside))
 
 
 def _gradient(grad: Tensor, result: Tensor) -> Tensor:
@@ -64,7 +58,10 @@ def _tangent(tangent: Tensor, result: Tensor) -> Tensor:
 @primitive(A=_gradient, tangent={"A": _tangent}, forms=INTERNAL, node="LinalgCholeskyExBackward0")
 def cholesky_factor(A: Tensor) -> Tensor:
     """`L`, from the lower triangle of `A`. Its diagonal is not positive where the method fails."""
-    return on_host(_factor_as_far_as_possible, A)[0]
+    check_square("linalg.cholesky", A)
+    U = host_copy(A.mT)
+    _factor_in_place(U)
+    return from_host(U.mT.tril(), A)
 
 
 def factor(op: str, A: Tensor, upper: bool) -> Tensor:

@@ -12,7 +12,7 @@ from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops._types import Shape
 from ctensor.ops.linalg._checks import LinAlgError, check_square
-from ctensor.ops.linalg._host import on_host, pack, unpack
+from ctensor.ops.linalg._host import pack, unpack, with_numpy
 from ctensor.ops.linalg._matrices import diagonal_of, finite_matrices, over_gaps, symmetric_part
 
 
@@ -26,7 +26,7 @@ def _decompose(routine: Callable[..., Any], A: Tensor) -> list[Tensor]:
     lower = A.tril()
     spoiled = ~finite_matrices(lower)
     try:
-        parts = on_host(routine, lower.masked_fill_(spoiled[..., None, None], 0))
+        parts = with_numpy(routine, lower.masked_fill_(spoiled[..., None, None], 0))
     except np.linalg.LinAlgError as error:
         raise LinAlgError("linalg.eigh: The algorithm failed to converge.") from error
     if spoiled.any():

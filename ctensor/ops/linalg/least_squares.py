@@ -40,17 +40,18 @@ def _negligible(A: Tensor, sizes: Tensor, atol: Operand | None, rtol: Operand | 
     return sizes <= absolute.maximum(for_each_matrix(rtol) * sizes.amax(-1, True))
 
 
-def _tangent(tangent: Tensor, A: Tensor, result: Tensor) -> Tensor:
-    """Golub and Pereyra's formula, for a rank that stays the same. Only small squares are formed."""
+def _tangent(tangent: Tensor, A: Tensor, result: Tensor, hermitian: bool) -> Tensor:
+    """Golub and Pereyra's formula, for a constant rank. Only small squares are formed."""
     if A.size(-2) < A.size(-1):
-        return _tangent(tangent.mT, A.mT, result.mT).mT
+        return _tangent(tangent.mT, A.mT, result.mT, hermitian).mT
+    A = A.tril() + A.tril(-1).mT if hermitian else A
     by_rows, by_columns = (result @ result.mT) @ tangent.mT, (tangent.mT @ result.mT)
     inner = by_columns - (result @ A) @ by_columns - by_rows @ A - result @ tangent
     return by_rows + inner @ result
 
 
 @primitive(
-    A=lambda grad, A, result: _tangent(grad.mT, A, result).mT,
+    A=lambda grad, A, result, hermitian: _tangent(grad.mT, A, result, hermitian).mT,
     tangent={"A": _tangent},
     forms=INTERNAL,
     node="LinalgPinvBackward0",

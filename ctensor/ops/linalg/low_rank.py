@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from ctensor._core import Tensor
+from ctensor.layouts import strided
 from ctensor.ops.linalg._checks import check_floating, check_rank
 from ctensor.ops.linalg.qr import linalg_qr
 from ctensor.ops.linalg.svd import SVDWithV, linalg_svd
+
+
+def _dense(like: Tensor, rows: int, columns: int) -> Tensor:
+    return like.new_empty((rows, columns), layout=strided)
 
 
 def svd_lowrank(A: Tensor, q: int, niter: int, M: Tensor | None) -> SVDWithV:
@@ -15,7 +20,7 @@ def svd_lowrank(A: Tensor, q: int, niter: int, M: Tensor | None) -> SVDWithV:
         raise ValueError(f"q and niter must not be negative, but are {q} and {niter}")
     M = None if M is None else M.expand(A.shape)
     if A.size(-2) < A.size(-1):
-        V, S, U = svd_lowrank(_transposed(A), q, niter, None if M is None else M.mT)
+        V, S, U = svd_lowrank(A.mT, q, niter, None if M is None else M.mT)
         return SVDWithV(U, S, V)
 
     # `A - M` is never formed, so that a sparse `A` stays sparse.
@@ -23,17 +28,13 @@ def svd_lowrank(A: Tensor, q: int, niter: int, M: Tensor | None) -> SVDWithV:
         return A @ X if M is None else A @ X - M @ X
 
     def transposed_times(X: Tensor) -> Tensor:
-        return _transposed(A) @ X if M is None else _transposed(A) @ X - M.mT @ X
+        return A.mT @ X if M is None else A.mT @ X - M.mT @ X
 
-    Q = linalg_qr(times(A.new_empty((A.size(-1), q)).normal_())).Q
+    Q = linalg_qr(times(_dense(A, A.size(-1), q).normal_())).Q
     for _ in range(niter):
         Q = linalg_qr(times(linalg_qr(transposed_times(Q)).Q)).Q
     U, S, Vh = linalg_svd(transposed_times(Q).mT, False)
     return SVDWithV(Q @ U, S, Vh.mT)
-
-
-def _transposed(A: Tensor) -> Tensor:
-    return A.transpose(-2, -1)
 
 
 def pca_lowrank(A: Tensor, q: int | None, center: bool, niter: int) -> SVDWithV:
@@ -47,5 +48,5 @@ def pca_lowrank(A: Tensor, q: int | None, center: bool, niter: int) -> SVDWithV:
         return svd_lowrank(A, q, niter, None)
     if not A.is_sparse:
         return svd_lowrank(A - A.mean(-2, True), q, niter, None)
-    sums = _transposed(A) @ A.new_ones((A.size(-2), 1))
+    sums = A.mT @ _dense(A, A.size(-2), 1).fill_(1)
     return svd_lowrank(A, q, niter, sums.mT / A.size(-2))

@@ -1,7 +1,7 @@
 """Gaussian elimination with partial pivoting: `A = P @ L @ U`.
 
-As in LAPACK, one matrix `LU` holds both triangles, without the ones on the diagonal of `L`. Step `i`
-swapped row `i` with row `pivots[i]`, counting from 1.
+As in LAPACK, one matrix `LU` holds both triangles, without the ones on the diagonal of `L`.
+Step `i` swapped row `i` with row `pivots[i]`, counting from 1.
 """
 
 from __future__ import annotations
@@ -11,10 +11,10 @@ from typing import NamedTuple
 from ctensor import dtypes
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
-from ctensor.layouts import contiguous_format
 from ctensor.ops._declare import INTERNAL, LINEAR, composite, primitive
 from ctensor.ops.linalg._checks import check_info, check_matrices, check_system
-from ctensor.ops.linalg._matrices import host_copy_and_partner, identity, with_columns
+from ctensor.ops.linalg._host import from_host, host_copy, host_copy_and_partner
+from ctensor.ops.linalg._matrices import identity, with_columns
 from ctensor.ops.linalg.triangular import (
     substitute_in_place,
     substitution,
@@ -60,13 +60,13 @@ def _eliminate(LU: Tensor, pivots: Tensor, info: Tensor, first: int, end: int) -
 def elimination(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """`LU`, the pivots, and the first step whose pivot was zero or else 0. All are constants."""
     check_matrices("linalg.lu_factor", A)
-    LU, steps = A.cpu().clone(memory_format=contiguous_format), min(A.shape[-2:])
+    LU, steps = host_copy(A), min(A.shape[-2:])
     pivots = LU.new_empty((*A.shape[:-2], steps), dtype=dtypes.int32)
     info = pivots.new_zeros(A.shape[:-2])
     _eliminate(LU, pivots, info, 0, steps)
     if steps < A.size(-1):
         substitute_in_place(LU[..., steps:], LU[..., :steps], upper=False, unit=True)
-    return LU.to(A.device), pivots.to(A.device), info.to(A.device)
+    return from_host(LU, A), from_host(pivots, A), from_host(info, A)
 
 
 @primitive(
@@ -79,7 +79,7 @@ def interchange(B: Tensor, pivots: Tensor, undo: bool = False) -> Tensor:
         raise RuntimeError("interchange: needs int32 pivots, and no more of them than rows")
     swapped, rows_of_pivots = host_copy_and_partner(B, pivots.unsqueeze(-2))
     _INTERCHANGE(B.dtype, (swapped, rows_of_pivots), (undo,))
-    return swapped.to(B.device)
+    return from_host(swapped, B)
 
 
 def solve_with_factors(LU: Tensor, pivots: Tensor, B: Tensor, transposed: bool) -> Tensor:

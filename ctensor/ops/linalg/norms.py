@@ -37,7 +37,7 @@ def linalg_vector_norm(
     *,
     dtype: DType | None = None,
 ) -> Tensor:
-    """`sum(abs(x) ** ord) ** (1 / ord)` over `dim`, or its limit. Order 0 counts what is not zero."""
+    """`sum(abs(x) ** ord) ** (1 / ord)` over `dim`, or its limit. Order 0 counts the nonzeros."""
     return _in_dtype("linalg.vector_norm", x, dtype).norm(ord, dim, keepdim)
 
 
@@ -111,7 +111,7 @@ def linalg_norm(
 
 @composite(forms=INTERNAL)
 def linalg_cond(A: Tensor, p: float | str | None = None) -> Tensor:
-    """The `p`-norm of each matrix times that of its inverse. For the default, 2, any shape serves."""
+    """The `p`-norm of each matrix times that of its inverse. The default, 2, takes any shape."""
     p = 2 if p is None else p
     (check_matrices if p in (2, -2) else check_square)("linalg.cond", A)
     if p not in _MATRIX_ORDERS:

@@ -7,7 +7,7 @@ import warnings
 
 from ctensor import dtypes
 from ctensor._core import Tensor
-from ctensor.ops.copies import cat
+from ctensor.ops.copies import cat, widened
 from ctensor.ops.linalg._checks import check_matrices
 from ctensor.ops.shapes import broadcast_shapes
 
@@ -71,17 +71,16 @@ def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tenso
     rows = input if input.ndim == 2 else input.reshape((1, input.numel()))
     rows = rows if rows.is_floating_point() else rows.to(dtypes.get_default_dtype())
     # Half precision could not count the observations.
-    wide = rows.to(dtypes.promote_types(rows.dtype, dtypes.float32))
-    weights = wide.new_ones(rows.size(1))
+    wide, weights = widened(rows), rows.new_ones(rows.size(1), dtype=dtypes.int64)
     for name, given in ("fweights", fweights), ("aweights", aweights):
         if given is not None:
             _check_weights(name, given, rows.size(1), floating=name == "aweights")
-            weights = weights * given.to(wide.dtype)
+            weights = weights * widened(given)
     total = weights.sum()
     if rows.size(1) and total == 0:
         raise RuntimeError("cov(): weights sum to zero, can't be normalized")
-    lost = 1 if aweights is None else (weights * aweights.to(wide.dtype)).sum() / total
-    freedom = total - correction * lost
+    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
+    freedom = total - lost
     if freedom <= 0:
         warnings.warn("cov(): degrees of freedom is <= 0", stacklevel=3)
     centred = wide - (wide * weights).sum(1, True) / total

@@ -11,12 +11,12 @@ from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops._types import Shape
 from ctensor.ops.copies import cat
 from ctensor.ops.linalg._checks import check_alike, check_matrices, check_rank
-from ctensor.ops.linalg._host import on_host, pack, unpack
+from ctensor.ops.linalg._host import pack, unpack, with_numpy
 from ctensor.ops.linalg._matrices import identity, lower_half
 from ctensor.ops.linalg.triangular import substitution, substitution_from_right
 
 _WHY_NO_DERIVATIVE = {
-    "complete": "The QR decomposition is not differentiable when mode='complete' and nrows > ncols.",
+    "complete": "linalg.qr is not differentiable when mode='complete' and nrows > ncols.",
     "r": "The derivative of linalg.qr needs Q, which mode='r' leaves out. Use mode='reduced'.",
     "raw": "geqrf has no derivative. Use linalg.qr.",
 }
@@ -62,7 +62,7 @@ def _tangent(tangent: Tensor, result: Tensor, mode: str) -> Tensor:
 @primitive(A=_gradient, tangent={"A": _tangent}, forms=INTERNAL, node="LinalgQrBackward0")
 def packed_qr(A: Tensor, mode: str) -> Tensor:
     """What NumPy's `qr` gives: see Note [Packed factors]. The rules are not for a wide matrix."""
-    return pack(on_host(np.linalg.qr, A, mode=mode))
+    return pack(with_numpy(np.linalg.qr, A, mode=mode))
 
 
 @composite(forms=INTERNAL)

@@ -11,7 +11,7 @@ from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops._types import Shape
 from ctensor.ops.linalg._checks import LinAlgError, check_info, check_matrices
-from ctensor.ops.linalg._host import on_host, pack, unpack
+from ctensor.ops.linalg._host import pack, unpack, with_numpy
 from ctensor.ops.linalg._matrices import diagonal_of, finite_matrices, over_gaps, with_columns
 
 _NOT_FINITE = (
@@ -35,7 +35,7 @@ def _decompose(A: Tensor, **options: bool) -> list[Tensor]:
     # LAPACK may never return from a matrix that holds an infinity.
     check_info("linalg.svd", ~finite_matrices(A), _NOT_FINITE)
     try:
-        return on_host(np.linalg.svd, A, **options)
+        return with_numpy(np.linalg.svd, A, **options)
     except np.linalg.LinAlgError as error:
         raise LinAlgError("linalg.svd: The algorithm failed to converge.") from error
 

@@ -9,6 +9,7 @@ from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops._types import Ints
 from ctensor.ops.linalg._checks import check_info, check_square, check_system
+from ctensor.ops.linalg._host import from_host, to_host
 from ctensor.ops.linalg._matrices import identity
 from ctensor.ops.linalg.lu import elimination, solve_with_factors
 
@@ -50,7 +51,7 @@ def solution(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor, transposed: bool 
 
     The factors are constants, which the derivatives of every order use again.
     """
-    return solve_with_factors(LU.cpu(), pivots.cpu(), B.cpu(), transposed).to(B.device)
+    return from_host(solve_with_factors(to_host(LU), to_host(pivots), to_host(B), transposed), B)
 
 
 def holds_vectors(A: Tensor, B: Tensor) -> bool:

@@ -8,7 +8,7 @@ from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops.linalg._checks import check_system
-from ctensor.ops.linalg._matrices import host_copy_and_partner
+from ctensor.ops.linalg._host import from_host, host_copy_and_partner
 
 _SUBSTITUTE = Kernel("substitute")
 _LARGEST_BLOCK = 64
@@ -55,7 +55,7 @@ def substitution(A: Tensor, B: Tensor, upper: bool, unit: bool = False) -> Tenso
     check_system("linalg.solve_triangular", A, B)
     X, triangle = host_copy_and_partner(B, A)
     substitute_in_place(X, triangle, upper, unit)
-    return X.to(B.device)
+    return from_host(X, B)
 
 
 def substitution_from_right(A: Tensor, B: Tensor, upper: bool, unit: bool = False) -> Tensor:

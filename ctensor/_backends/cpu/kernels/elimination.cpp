@@ -1,6 +1,6 @@
-// The steps of Gaussian elimination that NumPy's LAPACK does not offer one by one. They work on narrow
-// blocks, and leave the rest of a large problem to GEMM. Operands are batches of matrices with equal
-// batch dims, and a matrix that is written has contiguous rows.
+// The steps of Gaussian elimination, for LU and Cholesky factors and the systems that they solve. They work
+// on narrow blocks, and leave the rest of a large problem to GEMM. Operands are batches of matrices with
+// equal batch dims, and a matrix that is written has contiguous rows.
 #include <cmath>
 
 #include "parallel.hpp"
@@ -85,13 +85,16 @@ struct Substitute {
         const Operand &unknowns = call.operands[0], &triangles = call.operands[1];
         bool upper = call.params[0].integer, unit = call.params[1].integer;
         Matrix<T> shape(unknowns, 0);
-        int64_t count = unknowns.numel / (shape.rows * shape.columns), strips = ceil_div(shape.columns, STRIP);
+        int64_t count = unknowns.numel / (shape.rows * shape.columns);
+        int64_t strips = ceil_div(shape.columns, STRIP);
         for_each_task(count * strips, shape.rows * shape.rows * LANES<T>, [&](int64_t task) {
             Matrix<T> x(unknowns, task / strips), lower(triangles, task / strips);
             if (upper) x.reverse_rows(), lower.reverse_rows(), lower.reverse_columns();
             int64_t column = task % strips * STRIP, end = std::min(column + STRIP, x.columns);
             if (end - column == STRIP) return substitute_vectors<STRIP_VECTORS>(lower, x, column, unit);
-            for (; column + LANES<T> <= end; column += LANES<T>) substitute_vectors<1>(lower, x, column, unit);
+            for (; column + LANES<T> <= end; column += LANES<T>) {
+                substitute_vectors<1>(lower, x, column, unit);
+            }
             for (; column < end; column++) substitute_column(lower, x, column, unit);
         });
         return OK;
@@ -147,6 +150,28 @@ struct Eliminate {
     }
 };
 
+// [a]. Replaces the upper triangle of a square matrix with the U for which U.T @ U is the symmetric whole.
+// It stops at a pivot that is not positive, and leaves that on the diagonal.
+template <class T>
+struct Cholesky {
+    static Status run(Call& call) {
+        int64_t size = Matrix<T>(call.operands[0], 0).rows;
+        int64_t count = call.operands[0].numel / (size * size);
+        for_each_task(count, size * size * (size + LANES<T>), [&](int64_t index) {
+            Matrix<T> a(call.operands[0], index);
+            for (int64_t j = 0; j < size && a.row(j)[j] > 0; j++) {
+                T* pivot_row = a.row(j);
+                T root = pivot_row[j] = std::sqrt(pivot_row[j]);
+                for (int64_t i = j + 1; i < size; i++) pivot_row[i] /= root;
+                for (int64_t i = j + 1; i < size; i++) {
+                    subtract_multiple(a.row(i), pivot_row, pivot_row[i], i, size);
+                }
+            }
+        });
+        return OK;
+    }
+};
+
 // [x, pivots], params [undo]. Swaps row i of x with the row that pivot i names, for each i in turn, or from
 // the last to the first. Pivots are int32 matrices of one row, no longer than x is tall, and count from 1.
 template <class T>
@@ -173,6 +198,7 @@ struct Interchange {
 const Family elimination([](Table& table) {
     add_floats<Substitute>(table, "substitute");
     add_floats<Eliminate>(table, "eliminate");
+    add_floats<Cholesky>(table, "cholesky");
     add_floats<Interchange>(table, "interchange");
 });
 
