@@ -3,7 +3,7 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from ctensor import autograd, devices, dtypes, grad_mode, layouts, ops, options
+from ctensor import autograd, devices, dtypes, grad_mode, layouts, ops, options, return_types
 from ctensor._backends.cpu import get_num_threads, set_num_threads
 from ctensor._container import TensorDataContainer
 from ctensor._core import Tensor
@@ -37,7 +37,7 @@ __all__ = [
     "Generator", "OutOfMemoryError", "Size", "Tensor", "TensorDataContainer", "UntypedStorage",
     "autograd",
     "default_generator", "e", "get_num_threads", "get_rng_state", "inf", "initial_seed",
-    "manual_seed", "nan", "newaxis", "pi", "seed", "set_num_threads", "set_printoptions", "set_rng_state",
+    "manual_seed", "nan", "newaxis", "pi", "return_types", "seed", "set_num_threads", "set_printoptions", "set_rng_state",
 ]  # fmt: skip
 __all__ += devices.__all__
 __all__ += dtypes.__all__

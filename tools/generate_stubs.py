@@ -23,7 +23,7 @@ from typing import Any, Unpack, overload
 
 import numpy as np
 
-from ctensor import dtypes
+from ctensor import dtypes, return_types
 from ctensor._core import Tensor
 from ctensor._generator import Generator
 from ctensor._hooks import RemovableHandle
@@ -37,9 +37,9 @@ from ctensor.ops._types import Indices, Ints, Mask, Number, Operand, Shape, Tens
 from ctensor.ops.factories import Options
 from ctensor.ops.legacy import TypedTensor
 from ctensor.ops.raw_memory import UntypedStorage
-from ctensor.ops.reductions import Extremes
 from ctensor.ops.summaries import Range
 from ctensor.options import TensorOptions
+from ctensor.return_types import Extremes
 """
 
 # The members that are compiled, or are not functions, and so have no annotations to read.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from ctensor import return_types
 from ctensor._core import Tensor
 from ctensor._derivative import Deposit
 from ctensor.dtypes import DType
@@ -12,6 +11,7 @@ from ctensor.ops._declare import INTERNAL, LINEAR, METHOD, REDUCING, composite, 
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.copies import cat, stack
 from ctensor.ops.views import spread
+from ctensor.return_types import Extremes
 
 
 @primitive(
@@ -95,8 +95,8 @@ def prod(
 def _share_among_ties(
     grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None, keepdim: bool
 ) -> Tensor:
-    chosen = (input == spread(result, input.shape, dim, keepdim)) | input.isnan()
-    return spread(grad / sum(chosen, dim, keepdim), input.shape, dim, keepdim).where(chosen, 0)
+    tied = (input == spread(result, input.shape, dim, keepdim)) | input.isnan()
+    return spread(grad / sum(tied, dim, keepdim), input.shape, dim, keepdim).where(tied, 0)
 
 
 @primitive(_reductions.amax, input=_share_among_ties, tangent=REDUCING)
@@ -119,13 +119,6 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
     """The position of the first NaN, or else of the first smallest element."""
 
 
-class Extremes(NamedTuple):
-    """What `max` and `min` give along a dim."""
-
-    values: Tensor
-    indices: Tensor
-
-
 @primitive(
     input=lambda grad, dim, indices: Deposit(
         lambda total: total.scatter_add_(dim, indices, grad.reshape(indices.shape))
@@ -135,14 +128,17 @@ class Extremes(NamedTuple):
     node=lambda extreme: f"{extreme.title()}Backward0",
 )
 def pick(input: Tensor, dim: int, keepdim: bool, indices: Tensor, extreme: str) -> Tensor:
-    """One element along a dim, at `indices`, which have size 1 there. `extreme` names the node."""
+    """`gather`, which without `keepdim` drops its dim, of size 1. `extreme` names the node."""
     values = input.gather(dim, indices)
     return values if keepdim else values.squeeze(dim).detach()
 
 
-def _extremes(input: Tensor, dim: int, keepdim: bool, indices: Tensor, extreme: str) -> Extremes:
-    values = pick(input, dim, keepdim, indices, extreme)
-    return Extremes(values, indices if keepdim else indices.squeeze(dim))
+def chosen(
+    kind: type[Extremes], input: Tensor, dim: int, indices: Tensor, keepdim: bool = True
+) -> Extremes:
+    """The elements at `indices` along a dim, beside those, as the result of the op `kind`."""
+    values = pick(input, dim, keepdim, indices, kind.__name__)
+    return kind(values, indices if keepdim else indices.squeeze(dim))
 
 
 @primitive(
@@ -164,7 +160,7 @@ def max_of_pair(input: Tensor, other: Tensor) -> Tensor:
 @composite(overload_of=max)
 def max_along(input: Tensor, dim: int, keepdim: bool = False) -> Extremes:
     """The largest elements along a dim, and their positions."""
-    return _extremes(input, dim, keepdim, argmax(input, dim, True), "max")
+    return chosen(return_types.max, input, dim, argmax(input, dim, True), keepdim)
 
 
 @primitive(
@@ -186,7 +182,7 @@ def min_of_pair(input: Tensor, other: Tensor) -> Tensor:
 @composite(overload_of=min)
 def min_along(input: Tensor, dim: int, keepdim: bool = False) -> Extremes:
     """The smallest elements along a dim, and their positions."""
-    return _extremes(input, dim, keepdim, argmin(input, dim, True), "min")
+    return chosen(return_types.min, input, dim, argmin(input, dim, True), keepdim)
 
 
 @primitive(_reductions.any)

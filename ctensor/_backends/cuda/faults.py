@@ -1,4 +1,4 @@
-"""The host's side of the `Fault` in common.cuh: a bad index or divisor, found by a queued kernel."""
+"""The host's side of the `Fault` in common.cuh: a bad value that a queued kernel found."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import struct
 
 from pycuda import driver
 
+from ctensor._backends import requirements
 from ctensor._backends.cuda._context import Context, keep_forever
 
 _RECORD = struct.Struct("3q")
-_DIVISION_BY_ZERO = 1
+_DIVISION_BY_ZERO, _BROKEN_REQUIREMENT = 1, 4
 _WHERE = "An earlier op on the GPU found this: set CUDA_LAUNCH_BLOCKING=1 to raise it at that op."
 
 
@@ -28,6 +29,8 @@ class Faults:
         status, index, limit = self._context.call(self._take)
         if status == _DIVISION_BY_ZERO:
             raise RuntimeError(f"ZeroDivisionError: an integer was divided by zero. {_WHERE}")
+        if status == _BROKEN_REQUIREMENT:
+            raise RuntimeError(f"{requirements.MESSAGES[index]}. {_WHERE}")
         if status:
             raise IndexError(
                 f"index {index} is out of bounds for a dimension with size {limit}. {_WHERE}"

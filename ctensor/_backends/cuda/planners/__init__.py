@@ -1,6 +1,7 @@
 """One module of planners for each family of kernels. Importing this registers them all."""
 
 from ctensor._backends.cuda.planners import (  # noqa: F401
+    attention,
     concatenate,
     convolution,
     copy,
@@ -14,6 +15,7 @@ from ctensor._backends.cuda.planners import (  # noqa: F401
     pooling,
     random,
     ranges,
+    recurrent,
     reduce,
     requirement,
     sample,

@@ -1,0 +1,9 @@
+"""The messages of the checks that a GPU makes. A kernel reports a failed one by its number."""
+
+MESSAGES: list[str] = []
+
+
+def number_of(message: str) -> int:
+    if message not in MESSAGES:
+        MESSAGES.append(message)
+    return MESSAGES.index(message)
