@@ -1,4 +1,5 @@
 // Reading and writing the elements that tensors of indices choose. See cpu/kernels/indexing.cpp.
+#include "formulas_combine.hpp"
 #include "layout.cuh"
 #include "unopened.cuh"
 
@@ -32,25 +33,33 @@ struct Axes {
     }
 };
 
-template <class T>
-void add_atomically(T* target, T value) {
-    if constexpr (IS_SAME<T, bool>) {
-        if (value) *target = true;
-    } else if constexpr (IS_SAME<T, int64_t>) {
+// The word round the element is swapped until no other thread came between.
+template <class Combine, class T>
+void swap_until_combined(T* target, T value) {
+    using Word = Either<sizeof(T) == 8, unsigned long long, unsigned>;
+    const uint64_t byte = reinterpret_cast<uint64_t>(target) % sizeof(Word);
+    Word* word = reinterpret_cast<Word*>(reinterpret_cast<uint64_t>(target) - byte);
+    const Word mask = ~Word(0) >> 8 * (sizeof(Word) - sizeof(T)) << 8 * byte;
+    Word found = *static_cast<volatile Word*>(word), expected;
+    do {
+        expected = found;
+        const T combined = Combine::of(same_bits<T>(expected >> 8 * byte), value);
+        Word bits = 0;
+        std::memcpy(&bits, &combined, sizeof combined);
+        const Word wanted = (expected & ~mask) | bits << 8 * byte;
+        if (wanted != expected) found = atomicCAS(word, expected, wanted);
+    } while (found != expected);
+}
+
+template <class Combine, class T>
+void combine_atomically(T* target, T value) {
+    constexpr bool ADDS = IS_SAME<Combine, combine::Sum>;
+    if constexpr (ADDS && IS_SAME<T, int64_t>) {
         atomicAdd(reinterpret_cast<unsigned long long*>(target), (unsigned long long)value);
-    } else if constexpr (sizeof(T) >= 4) {
+    } else if constexpr (ADDS && sizeof(T) >= 4) {
         atomicAdd(target, value);
     } else {
-        // No atomic is this narrow, so the word round the element is swapped until none other came between.
-        uint64_t address = reinterpret_cast<uint64_t>(target);
-        unsigned* word = reinterpret_cast<unsigned*>(address - address % 4);
-        unsigned shift = 8 * (address % 4), mask = ((1u << 8 * sizeof(T)) - 1) << shift;
-        unsigned found = 0, expected;
-        do {
-            expected = found;
-            unsigned sum = expected + (unsigned(value) << shift);
-            found = atomicCAS(word, expected, (expected & ~mask) | (sum & mask));
-        } while (found != expected);
+        swap_until_combined<Combine>(target, value);
     }
 }
 
@@ -62,9 +71,10 @@ struct Assign {
 struct Gather : Assign {};
 struct Scatter : Assign {};
 
-struct ScatterAdd {
+template <class Combine>
+struct Accumulate {
     template <class T>
-    static void write(T* target, Unopened<T, 1> pack) { add_atomically(target, pack.at(0)); }
+    static void write(T* target, Unopened<T, 1> pack) { combine_atomically<Combine>(target, pack.at(0)); }
 };
 
 // The indices displace the source of a Gather and the target of the others. `shape` has the strides of

@@ -1,6 +1,6 @@
 """The forward halves of the ops that read or write at positions given by index tensors.
 
-Each restrides its operands to one shape, for the kernels "gather", "scatter" and "scatter_add".
+Each restrides its operands to one shape, for the kernel "gather" or one of the scatters.
 """
 
 cimport cython
@@ -19,6 +19,7 @@ import numpy
 from ctensor._interop import from_numpy
 
 cdef Kernel GATHER = Kernel("gather"), SCATTER = Kernel("scatter"), SCATTER_ADD = Kernel("scatter_add")
+cdef dict COMBINING = {name: Kernel(f"scatter_{name}") for name in ("prod", "amax", "amin")}
 cdef Kernel COUNT_TRUE = Kernel("count_true"), LOCATE_TRUE = Kernel("locate_true")
 
 cdef int64_t SHORTEST_SPAN = 4096, MOST_SPANS = 2048
@@ -37,14 +38,14 @@ cdef class Places:
         GATHER.launch(indexed.code, (result, indexed, *self.indices), tuple(self.params))
         return result
 
-    cdef int write(self, Tensor values, bint accumulate) except -1:
+    cdef int write(self, Tensor values, Kernel kernel) except -1:
         cdef Geometry spread
         read_geometry(&spread, values)
         while spread.rank > self.indexed.rank and spread.sizes[0] == 1:
             remove_dim(&spread, 0)
         expand_to(&spread, self.indexed.rank, self.indexed.sizes)
         tensors = (self.indexed, restrided(values, &spread), *self.indices)
-        return (SCATTER_ADD if accumulate else SCATTER).launch(values.code, tensors, tuple(self.params))
+        return kernel.launch(values.code, tensors, tuple(self.params))
 
 
 cdef Tensor as_int64(Tensor index):
@@ -180,8 +181,10 @@ def take(input: Tensor, indices: tuple, bint wrap_negative=True) -> Tensor:
 
 def put(input: Tensor, indices: tuple, values: Tensor, bint accumulate, bint wrap_negative=True) -> None:
     cdef Tensor target = target_for(input, values, accumulate)
-    values = values.to(target) if values.rank == 0 and values.storage.backend is not target.storage.backend else values
-    advanced_places(target, indices, wrap_negative).write(values.to(target.dtype), accumulate)
+    if values.rank == 0 and values.storage.backend is not target.storage.backend:
+        values = values.to(target)
+    cdef Kernel kernel = SCATTER_ADD if accumulate else SCATTER
+    advanced_places(target, indices, wrap_negative).write(values.to(target.dtype), kernel)
     if target is not input:
         copy_elements(input, target)
 
@@ -195,12 +198,22 @@ def gather(input: Tensor, dim: int64_t, index: Tensor) -> Tensor:
 
 
 def scatter(input: Tensor, dim: int64_t, index: Tensor, src: Tensor, bint accumulate) -> None:
-    cdef Tensor target = target_for(input, src, accumulate)
+    scatter_with(SCATTER_ADD if accumulate else SCATTER, input, dim, index, src)
+
+
+def scatter_combining(input: Tensor, dim: int64_t, index: Tensor, src: Tensor, reduce: str) -> None:
+    if reduce not in COMBINING:
+        raise RuntimeError(f"reduce must be one of {list(COMBINING)}, not {reduce!r}")
+    scatter_with(COMBINING[reduce], input, dim, index, src)
+
+
+cdef scatter_with(Kernel kernel, Tensor input, int64_t dim, Tensor index, Tensor src):
+    cdef Tensor target = target_for(input, src, kernel is not SCATTER)
     dim = wrap_dim(dim, input.rank)
     if index.count == 0:
         return
     values = cropped(at_least_1d(src.to(target.dtype)), at_least_1d(index), -1)
-    places_along(target, dim, index).write(values, accumulate)
+    places_along(target, dim, index).write(values, kernel)
     if target is not input:
         copy_elements(input, target)
 

@@ -20,6 +20,7 @@ from op_samples import (  # noqa: F401
     rearrangements,
     rectifiers,
     reductions,
+    sequences,
     special,
     views,
 )

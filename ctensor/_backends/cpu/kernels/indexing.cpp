@@ -5,6 +5,7 @@
 // size_k, stride_k], and a position means indexed[position] displaced by the sum of index_j * stride_j.
 #include <atomic>
 
+#include "../../formulas_combine.hpp"
 #include "rows.hpp"
 
 namespace ctensor {
@@ -162,9 +163,10 @@ struct Assign {
     static void row(T* to, const T* from, int64_t count) { copy_row(to, from, count); }
 };
 
+template <class Combine>
 struct Accumulate {
     template <class T>
-    static void element(T& to, T from) { to = T(to + from); }
+    static void element(T& to, T from) { to = Combine::of(to, from); }
 
     template <class T>
     static void row(T* __restrict to, const T* __restrict from, int64_t count) {
@@ -266,15 +268,25 @@ struct ScatterWith {
 template <class Item>
 using Scatter = ScatterWith<Item, Assign>;
 
-template <class T>
-using ScatterAdd = ScatterWith<T, Accumulate>;
+template <class T> using ScatterSum = ScatterWith<T, Accumulate<combine::Sum>>;
+template <class T> using ScatterProduct = ScatterWith<T, Accumulate<combine::Product>>;
+template <class T> using ScatterMaximum = ScatterWith<T, Accumulate<combine::Maximum>>;
+template <class T> using ScatterMinimum = ScatterWith<T, Accumulate<combine::Minimum>>;
+
+template <template <class> class Kernel>
+void add_every_dtype(Table& table, const char* name) {
+    add_floats<Kernel>(table, name);
+    add_integers<Kernel>(table, name);
+    add_bool<Kernel>(table, name);
+}
 
 Family family([](Table& table) {
     add_by_item_size<Gather>(table, "gather");
     add_by_item_size<Scatter>(table, "scatter");
-    add_floats<ScatterAdd>(table, "scatter_add");
-    add_integers<ScatterAdd>(table, "scatter_add");
-    add_bool<ScatterAdd>(table, "scatter_add");
+    add_every_dtype<ScatterSum>(table, "scatter_add");
+    add_every_dtype<ScatterProduct>(table, "scatter_prod");
+    add_every_dtype<ScatterMaximum>(table, "scatter_amax");
+    add_every_dtype<ScatterMinimum>(table, "scatter_amin");
 });
 
 }  // namespace

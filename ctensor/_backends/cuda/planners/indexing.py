@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from ctensor import dtypes
@@ -43,11 +44,17 @@ def _plan_scatter(request: Request) -> list[Launch]:
     return [_plan_move("Scatter", request)]
 
 
-@plans("scatter_add", (*INTEGERS, dtypes.bool, dtypes.float32, dtypes.float64))
-def _plan_scatter_add(request: Request) -> list[Launch]:
+def _plan_accumulate(combine: str, request: Request) -> list[Launch]:
     """One element a thread, so that a warp's atomics fall on neighbouring addresses."""
     operands = operands_of(request)
-    return [_launch("ScatterAdd", operands, merged_dims(operands, reorder=False), 1)]
+    dims = merged_dims(operands, reorder=False)
+    return [_launch(f"Accumulate<combine::{combine}>", operands, dims, 1)]
+
+
+for _name, _combine in dict(add="Sum", prod="Product", amax="Maximum", amin="Minimum").items():
+    plans(f"scatter_{_name}", (*INTEGERS, dtypes.bool, dtypes.float32, dtypes.float64))(
+        functools.partial(_plan_accumulate, _combine)
+    )
 
 
 def _plan_move(action: str, request: Request) -> Launch:
