@@ -126,8 +126,17 @@ def logging_draws() -> Iterator[dict[Generator, Engine]]:
         _logs.open = outside
 
 
-def draw(kernel: Kernel, input: Tensor, generator: Generator | None, *params: float) -> Tensor:
-    """Fill `input` by a random kernel, from `generator` or else from its device's default one."""
+def draw(
+    kernel: Kernel,
+    input: Tensor,
+    generator: Generator | None,
+    *params: float,
+    given: tuple[Tensor, ...] = (),
+) -> Tensor:
+    """Fill `input` by a random kernel, from `generator` or else from its device's default one.
+
+    A contiguous `input` may be `given` tensors of its shape, with parameters for each element.
+    """
     target, device = input, input.device
     if generator is None:
         generator = default_generator if device is CPU else cuda_defaults[device.index or 0]
@@ -145,7 +154,7 @@ def draw(kernel: Kernel, input: Tensor, generator: Generator | None, *params: fl
         if generator not in log:
             log[generator] = generator._snapshot()
     with generator._lock:
-        generator._engine.run(kernel, target, params)
+        generator._engine.run(kernel, target, params, given)
     return input
 
 

@@ -90,8 +90,10 @@ class Twister:
     def copy(self) -> Twister:
         return Twister(self.record.copy())
 
-    def run(self, kernel: Kernel, target: Tensor, params: tuple[float, ...]) -> None:
-        kernel(target.dtype, (target, self.state), params)
+    def run(
+        self, kernel: Kernel, target: Tensor, params: tuple[float, ...], given: tuple[Tensor, ...]
+    ) -> None:
+        kernel(target.dtype, (target, self.state, *given), params)
 
 
 @dataclasses.dataclass
@@ -119,8 +121,10 @@ class Philox:
     def copy(self) -> Philox:
         return Philox(self.seed, self.offset)
 
-    def run(self, kernel: Kernel, target: Tensor, params: tuple[float, ...]) -> None:
-        kernel(target.dtype, (target,), (_signed(self.seed), _signed(self.offset), *params))
+    def run(
+        self, kernel: Kernel, target: Tensor, params: tuple[float, ...], given: tuple[Tensor, ...]
+    ) -> None:
+        kernel(target.dtype, (target, *given), (_signed(self.seed), _signed(self.offset), *params))
         # PyTorch loads only an offset that is a multiple of 4.
         self.offset = (self.offset + (target.numel() + 3) // 4 * 4) % 2**64
 

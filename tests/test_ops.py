@@ -28,6 +28,8 @@ TESTED_ELSEWHERE = {
         "packed_svd", "pseudoinverse", "singular_values", "solution", "substitution", "svd",
         "tracked_lu",
     },
+    "test_attention.py": {"attention_backward"},
+    "test_recurrent.py": {"gru_gates_backward", "lstm_gates_backward"},
     "test_norms.py": {"measure_batch"},
     "test_random.py": {"uniform", "normal", "random", "random_from", "bernoulli", "exponential"},
     "test_sampling.py": {

@@ -11,8 +11,10 @@ from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 from ctensor._generator import Generator, draw
 from ctensor.ops._declare import IN_PLACE, export, update
-from ctensor.ops._types import Ints
-from ctensor.ops.factories import Options, factory
+from ctensor.ops._requirements import require
+from ctensor.ops._types import Ints, Operand
+from ctensor.ops.copies import widened
+from ctensor.ops.factories import Options, empty_like, factory
 
 _UNIFORM, _NORMAL, _INTEGERS, _BERNOULLI, _EXPONENTIAL, _PERMUTATION = (
     Kernel(name, needs_contiguous=True)
@@ -118,10 +120,22 @@ def random_from(
     return _draw_integers(input, from_, to, generator)
 
 
+def _fractions(
+    like: Tensor, generator: Generator | None, dtype: dtypes.DType = dtypes.float64
+) -> Tensor:
+    return empty_like(like, dtype=dtype).uniform_(generator=generator)
+
+
 @update(forms=IN_PLACE)
-def bernoulli_(input: Tensor, p: float = 0.5, *, generator: Generator | None = None) -> Tensor:
-    """Fill with ones, each with probability `p`, and zeros."""
-    if not 0 <= p <= 1:
+def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with ones, each with probability `p`, and zeros. A tensor `p` broadcasts."""
+    if isinstance(p, Tensor):
+        if not p.is_floating_point():
+            raise RuntimeError(f"bernoulli needs floating-point probabilities, not {p.dtype}")
+        require((p >= 0) & (p <= 1), "bernoulli expects all probabilities to be in [0, 1]")
+        chances = widened(p).to(input.device).expand(input.shape)
+        return input.copy_(_fractions(input, generator, chances.dtype) < chances)
+    if not 0 <= float(p) <= 1:
         raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
     return draw(_BERNOULLI, input, generator, float(p))
 
@@ -132,6 +146,43 @@ def exponential(input: Tensor, lambd: float = 1, *, generator: Generator | None 
     if not lambd > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
     return draw(_EXPONENTIAL, input, generator, float(lambd))
+
+
+def _require_floating(op: str, input: Tensor) -> None:
+    if not input.is_floating_point():
+        raise RuntimeError(f"{op} needs a floating-point tensor, not one of {input.dtype}")
+
+
+@update(forms=IN_PLACE)
+def cauchy(
+    input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with Cauchy numbers, half of which lie within `sigma` of `median`."""
+    _require_floating("cauchy_", input)
+    if not sigma > 0:
+        raise RuntimeError(f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
+    angles = _fractions(input, generator).sub_(0.5).mul_(math.pi)
+    return input.copy_(angles.tan_().mul_(sigma).add_(median))
+
+
+@update(forms=IN_PLACE)
+def geometric(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill with the number of trials up to and including the first success, of probability `p`."""
+    if not 0 < p < 1:
+        raise RuntimeError(f"geometric_ expects p to be in (0, 1), but got p={p}")
+    return input.copy_(_fractions(input, generator).log_().div_(math.log1p(-p)).ceil_())
+
+
+@update(forms=IN_PLACE)
+def log_normal(
+    input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers whose logarithms are normal, with this `mean` and `std`."""
+    _require_floating("log_normal_", input)
+    if not std > 0:
+        raise RuntimeError(f"log_normal_ expects std > 0.0, but found std={std}")
+    logarithms = empty_like(input, dtype=dtypes.float64)
+    return input.copy_(draw(_NORMAL, logarithms, generator, float(mean), float(std), False).exp_())
 
 
 @export

@@ -20,6 +20,11 @@ class Twister {
         });
     }
 
+    uint32_t next() {
+        if (position >= WORDS) twist();
+        return temper(words[position++]);
+    }
+
     [[gnu::noinline]] void skip(int64_t count) {
         advance(count, [](const uint32_t*, int64_t) {});
     }
