@@ -130,6 +130,11 @@ FUNCTIONS_AT_POINTS = {
     "square svd": (paired_vectors, normal(3, 3)),
     "symmetric pinv": (lambda A: [linalg.pinv(A + A.mT, hermitian=True)], definite(3, 3)),
     "pinv of low rank": (lambda a, b: [linalg.pinv(a @ b, rtol=1e-8)], normal(4, 2), normal(2, 3)),
+    "lstsq": (
+        lambda A, B: linalg.lstsq(A, B, driver="gels")[:2],
+        normal(5, 2),
+        normal(5, 3, seed=1),
+    ),
     "large matrix_exp": (lambda A: [linalg.matrix_exp(A - A.mT)], 5 * normal(2, 3, 3)),
 }
 

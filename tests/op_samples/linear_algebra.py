@@ -210,10 +210,7 @@ both_spellings("pinv", "pinverse", np.linalg.pinv, *RECTANGLES)
 matrix_entry("linalg.pinv", np.linalg.pinv, (Regular(3, 2), 0.01), runs="linalg_pinv_with_rcond")
 matrix_entry("linalg.matrix_rank", matrix_rank, LOW_RANK, Regular(2, 3, 2))
 matrix_entry("linalg.matrix_rank", matrix_rank, (LOW_RANK, 1.0), runs="linalg_matrix_rank_with_tol")
-matrix_entry(
-    "linalg.lstsq", lstsq, (Regular(4, 2), X(4, 2), {"driver": "gelsd"}),
-    gradient_differs="PyTorch takes the singular values to be constant",
-)  # fmt: skip
+matrix_entry("linalg.lstsq", lstsq, (Regular(4, 2), X(4, 2), {"driver": "gelsd"}), smooth=False)
 both_spellings("matrix_exp", "matrix_exp", matrix_exp, Small(2, 3, 3), Small(0, 0))
 both_spellings(
     "matrix_power", "matrix_power", np.linalg.matrix_power,
@@ -234,7 +231,10 @@ matrix_entry(
     X(2, 2, 3), (X(3, 2, 2), np.inf, (2, 0), True), (Regular(3, 2), "nuc"), (Regular(2, 3), -2),
 )  # fmt: skip
 matrix_entry("norm", norm, (Regular(3, 2), "nuc"))
-matrix_entry("linalg.cond", np.linalg.cond, Regular(3, 2), (Regular(2, 2, 2), 1))
+matrix_entry(
+    "linalg.cond", np.linalg.cond, Regular(3, 2), (Regular(2, 2, 2), "fro"),
+    gradient_differs="PyTorch raises for the orders that need an inverse",
+)  # fmt: skip
 
 matrix_entry(
     "linalg.multi_dot", np.linalg.multi_dot,

@@ -115,7 +115,7 @@ def linalg_lstsq(
 
     Every `driver` uses the SVD, and says only which other results are not left empty: the rank
     unless it is "gels", the singular values for "gelsd" and "gelss", and unless it is the default
-    "gelsy", the squared residuals of a tall `A` of full rank.
+    "gelsy", the squared residuals of a tall `A` of full rank. The singular values are constants.
     """
     check_matrices("linalg.lstsq", A)
     check_alike("linalg.lstsq", A, B)
@@ -131,7 +131,7 @@ def linalg_lstsq(
         )
     # To LAPACK, a negative rcond means the machine's precision.
     rcond = dtypes.finfo(A.dtype).eps if rcond is not None and rcond < 0 else rcond
-    inverse, S = linalg_pinv(A, rtol=rcond), linalg_svdvals(A)
+    inverse, S = linalg_pinv(A, rtol=rcond), linalg_svdvals(A.detach())
     X = inverse @ sides
     # A product with an inverse leaves a residual that grows with the condition number. Refine it.
     X = X + inverse @ (sides - A @ X)

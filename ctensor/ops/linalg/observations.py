@@ -71,16 +71,17 @@ def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tenso
     rows = input if input.ndim == 2 else input.reshape((1, input.numel()))
     rows = rows if rows.is_floating_point() else rows.to(dtypes.get_default_dtype())
     # Half precision could not count the observations.
-    wide, weights = widened(rows), rows.new_ones(rows.size(1), dtype=dtypes.int64)
+    wide = widened(rows)
+    weights = wide.new_ones(rows.size(1))
     for name, given in ("fweights", fweights), ("aweights", aweights):
         if given is not None:
             _check_weights(name, given, rows.size(1), floating=name == "aweights")
-            weights = weights * widened(given)
+            weights = weights * given.to(wide.dtype)
     total = weights.sum()
     if rows.size(1) and total == 0:
         raise RuntimeError("cov(): weights sum to zero, can't be normalized")
-    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
-    freedom = total - lost
+    lost = 1 if aweights is None else (weights * aweights.to(wide.dtype)).sum() / total
+    freedom = total - correction * lost
     if freedom <= 0:
         warnings.warn("cov(): degrees of freedom is <= 0", stacklevel=3)
     centred = wide - (wide * weights).sum(1, True) / total

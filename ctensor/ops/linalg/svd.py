@@ -91,6 +91,8 @@ def _tangent(tangent: Tensor, result: Tensor, full: bool) -> Tensor:
 @primitive(A=_gradient, tangent={"A": _tangent}, forms=INTERNAL, node="LinalgSvdBackward0")
 def packed_svd(A: Tensor, full: bool) -> Tensor:
     """`U`, `S` and `Vh`: see Note [Packed factors]."""
+    if A.numel() == 0 and not full:
+        return A.new_empty(0)
     return pack(_decompose(A, full_matrices=full))
 
 
@@ -112,6 +114,8 @@ def _tangent_of_values(tangent: Tensor, A: Tensor) -> Tensor:
 )
 def singular_values(A: Tensor) -> Tensor:
     """`S` alone, which leaves the cost of the vectors to a derivative."""
+    if A.numel() == 0:
+        return A.new_empty((*A.shape[:-2], min(A.shape[-2:])))
     return _decompose(A, compute_uv=False)[0]
 
 
