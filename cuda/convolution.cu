@@ -10,7 +10,7 @@ using gemm::Sum;
 
 constexpr int THREADS = 256;
 
-// Some images, and some channels of every group. Their columns are (groups, channels, taps, images, positions).
+// Some images, and some channels of every group. Columns are (groups, channels, taps, images, positions).
 template <class Index>
 struct Chunk {
     Divisor<Index> images, channels;
@@ -23,14 +23,16 @@ struct Chunk {
     Plane plane(Index index, Index taps) const {
         const Index image = split(index, images), row = index, in_group = split(index, channels);
         const Index channel = index * Index(channels_of_group) + in_group;
-        return {channel, image * Index(channels_of_image) + channel, row * taps * Index(images.value) + image};
+        const Index in_image = image * Index(channels_of_image) + channel;
+        return {channel, in_image, row * taps * Index(images.value) + image};
     }
 };
 
 // A thread for each position of each plane. T is any type of the elements' size.
 template <class T, class Index>
-__global__ void __launch_bounds__(THREADS) unfold(T* __restrict__ columns, const T* __restrict__ image,
-                                                  int64_t count, Geometry<Index> geometry, Chunk<Index> chunk) {
+__global__ void __launch_bounds__(THREADS)
+    unfold(T* __restrict__ columns, const T* __restrict__ image, int64_t count, Geometry<Index> geometry,
+           Chunk<Index> chunk) {
     if (thread_in_grid() >= count) return;
     const Index thread = Index(thread_in_grid()), positions = Index(geometry.positions);
     Index index = thread;
@@ -46,8 +48,9 @@ __global__ void __launch_bounds__(THREADS) unfold(T* __restrict__ columns, const
 
 // A thread for each element of each plane, which gathers every column's share of it. The bias may be null.
 template <class T, class Index>
-__global__ void __launch_bounds__(THREADS) fold(T* __restrict__ image, const T* __restrict__ columns, const T* bias,
-                                                int64_t count, Geometry<Index> geometry, Chunk<Index> chunk) {
+__global__ void __launch_bounds__(THREADS)
+    fold(T* __restrict__ image, const T* __restrict__ columns, const T* bias, int64_t count,
+         Geometry<Index> geometry, Chunk<Index> chunk) {
     if (thread_in_grid() >= count) return;
     const Index thread = Index(thread_in_grid()), positions = Index(geometry.positions);
     Index index = thread;

@@ -52,7 +52,9 @@ struct Geometry {
     Point<Index> split_point(Index& index) const {
         Point<Index> point;
 #pragma unroll
-        for (int i = AXES - 1; i >= 0; i--) point.along[i] = split(index, FORWARD ? axes[i].positions : axes[i].size);
+        for (int i = AXES - 1; i >= 0; i--) {
+            point.along[i] = split(index, FORWARD ? axes[i].positions : axes[i].size);
+        }
         return point;
     }
 

@@ -47,6 +47,34 @@ CASES = {
         case((2, 9, 14, 14), (9, 9, 1, 1), 2),
         case((1, 2, 31, 31), (3, 2, 3, 3), (4, 6), 2, (6, 4)),
     ],
+    "Winograd's channels": [
+        case((2, channels, 11, 13), (filters, channels, 3, 3), padding=1)
+        for channels, filters in [(15, 16), (16, 16), (31, 49), (32, 32), (33, 129), (130, 130)]
+    ],
+    "Winograd's tiles": [
+        case((images, 32, *size), (32, 32, 3, 3), padding=padding)
+        for images, size, padding in [
+            (9, (3, 9), 1),
+            (3, (4, 4), 1),
+            (4, (4, 4), 1),
+            (15, (6, 6), 0),
+            (16, (5, 5), (1, 3)),
+            (2, (37, 41), 1),
+            (1, (5, 601), 1),
+        ]
+    ],
+    "Winograd's neighbours": [
+        case((3, 64, 10, 10), (64, 32, 3, 3), 1, 1, 1, 2),
+        case((2, 32, 5, 9, 8), (32, 32, 3, 3, 3), (2, 1, 1), 1),
+        case((2, 32, 5, 9, 8), (32, 32, 1, 3, 3), (2, 1, 1), 1),
+        case((2, 32, 17, 18), (32, 32, 6, 5), 2, 2),
+        case((2, 32, 17, 18), (32, 32, 3, 3), 2, 2, 2),
+    ],
+    "depthwise tiles": [
+        case((2, 3, height, width), (3, 1, taps, 2), (stride, 1), 2, dilation, 3)
+        for height, width in [(1, 4), (2, 1), (9, 3), (13, 5), (30, 14), (12, 509), (12, 510)]
+        for taps, stride, dilation in [(2, 1, 1), (5, 1, 1), (5, 2, 1), (3, 1, 2)]
+    ],
     "a window that never moves": [
         case((5, 6, 4, 4), (10, 6, 4, 4)),
         case((2, 2, 5, 9), (3, 2, 4, 2), 3),
@@ -92,6 +120,7 @@ def test_random_settings(kind):
         case((1, 80, 7, 7), (100, 80, 3, 3), 1, 1),
         case((5, 20, 30, 30), (40, 20, 3, 3), 1, 1),
         case((5, 16, 30, 30), (24, 16, 3, 3), 2, 1),
+        case((3, 40, 20, 20), (70, 40, 3, 3), 1, 1),
         case((6, 32, 40, 40), (32, 1, 3, 3), 1, 1, 1, 32),
     ],
     ids=str,
@@ -114,6 +143,16 @@ def test_a_nan_spreads_no_further_than_the_window(channels, dtype):
     expected = ct.zeros(features.shape, dtype=ct.bool)
     expected[1, :, 4:7, 10:] = True
     assert ct.equal(features.isnan(), expected)
+
+
+def test_winograd_is_about_as_accurate_as_the_direct_sum():
+    ct.manual_seed(0)
+    image, weight = ct.rand(2, 64, 20, 20), ct.randn(64, 64, 3, 3)
+    exact = F.conv2d(image.double(), weight.double())
+    # A fourth row of zeros changes the method, but not the sums.
+    direct = F.conv2d(F.pad(image, (0, 0, 0, 1)), F.pad(weight, (0, 0, 0, 1)))
+    errors = [(x - exact).abs().mean().item() for x in (F.conv2d(image, weight), direct)]
+    assert errors[0] < 1.5 * errors[1]
 
 
 def ones(*shape):

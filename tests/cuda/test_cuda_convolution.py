@@ -43,6 +43,11 @@ def test_products(by_products, dtype):
     check_random_cases(dtype)
 
 
+@pytest.mark.parametrize("channels", [128, 129])
+def test_a_small_problem_with_long_sums(channels):
+    check(case((2, channels, 6), (5, channels, 4)), ct.float32, "cuda")
+
+
 @pytest.mark.parametrize("length", [8191, 8192, 20_001])
 def test_a_long_sum_for_few_weights_is_cut_into_runs(length, float_dtype):
     check(case((1, 2, length), (2, 1, 3), 1, 1, 1, 2), float_dtype, "cuda")

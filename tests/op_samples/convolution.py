@@ -6,7 +6,7 @@ from op_samples.arguments import FLOATS, NUMBERS, X
 from op_samples.convolution_answers import features_of, image_of, links, weight_gradient
 from op_samples.table import entry
 
-# PyTorch rounds some partial sums of 16-bit floats, so test_convolution.py has those.
+# PyTorch rounds some partial sums of 16-bit floats, so only the primitives take those here.
 EXACT = ("int64", "float32", "float64")
 
 
@@ -131,10 +131,10 @@ def fold(x, size, kernel_size, dilation=1, padding=0, stride=1):
 
 entry(
     "nn.functional.unfold", unfold, (X(2, 3, 3), 2), (X(2, 1, 3, 4), (2, 3), (2, 1), 1, (1, 2)),
-    (X(0, 1, 2, 2), 1), dtypes=FLOATS,
+    (X(0, 1, 2, 2), 1), dtypes=FLOATS, runs="im2col",
 )  # fmt: skip
 entry(
     "nn.functional.fold", fold, (X(8, 4), (3, 3), 2),
     (X(2, 6, 6), (3, 4), (2, 3), (2, 1), 1, (1, 2)),
-    (X(0, 1, 4), (2, 2), 1), dtypes=FLOATS,
+    (X(0, 1, 4), (2, 2), 1), dtypes=FLOATS, runs="col2im",
 )  # fmt: skip

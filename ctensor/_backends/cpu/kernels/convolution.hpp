@@ -24,10 +24,18 @@ struct Geometry {
     int64_t channels, filters;  // of one group
     std::array<Axis, AXES> axes;
 
-    int64_t product_of(int64_t Axis::*count) const { return axes[0].*count * axes[1].*count * axes[2].*count; }
+    int64_t product_of(int64_t Axis::* count) const {
+        return axes[0].*count * axes[1].*count * axes[2].*count;
+    }
     int64_t plane() const { return product_of(&Axis::size); }
     int64_t positions() const { return product_of(&Axis::positions); }
     int64_t taps() const { return product_of(&Axis::taps); }
+    int64_t image_offset(int64_t image, int64_t group) const {
+        return (image * groups + group) * channels * plane();
+    }
+    int64_t features_offset(int64_t image, int64_t group) const {
+        return (image * groups + group) * filters * positions();
+    }
     // How many products there are in each feature.
     int64_t terms() const { return channels * taps(); }
     double multiply_adds() const { return double(images * groups * filters * positions()) * terms(); }
@@ -44,7 +52,8 @@ inline Geometry geometry_of(const Operand& image, const Operand& weight, const O
         const int dim = image.ndim - AXES + i;
         auto size_of = [&](const Operand& operand) { return dim < 2 ? 1 : operand.sizes[dim]; };
         auto setting = [&](int kind) { return params[1 + kind * AXES + i].integer; };
-        geometry.axes[i] = {size_of(image), size_of(features), size_of(weight), -setting(1), setting(0), setting(2)};
+        geometry.axes[i] = {size_of(image), size_of(features), size_of(weight),
+                            -setting(1),    setting(0),        setting(2)};
     }
     return geometry;
 }
@@ -53,6 +62,10 @@ inline Geometry geometry_of(const Operand& image, const Operand& weight, const O
 struct Placement {
     int64_t plane, origin;
     Point steps;
+
+    int64_t offset_of(const Point& at) const {
+        return origin + at[0] * steps[0] + at[1] * steps[1] + at[2] * steps[2];
+    }
 
     static Placement row_major(const Geometry& geometry) {
         const int64_t height = geometry.axes[1].positions, width = geometry.axes[LAST].positions;
@@ -67,16 +80,22 @@ struct Correlation {
     const T *image, *weight, *bias;  // the bias may be null
     T* out;
     Placement placement;
+
+    const T* image_at(int64_t number, int64_t group) const {
+        return image + geometry.image_offset(number, group);
+    }
+    T* out_at(int64_t number, int64_t filter) const {
+        return out + (number * geometry.groups * geometry.filters + filter) * placement.plane;
+    }
 };
 
-// A task's buffers, and those that the calling thread prepares for all tasks.
-constexpr int TASK_SLOT = 0, SHARED_SLOT = 1;
-
-// Work is counted in vector multiply-adds. A task of less than this does not repay its set-up.
-constexpr double TASK_WORK = 64 * 1024;
-
-// Returns false if there was no memory to work in.
+// These return false if there was no memory to work in.
 template <class T>
-[[nodiscard]] bool correlate(const Correlation<T>& correlation);
+[[nodiscard]] bool correlate_directly(const Correlation<T>& correlation);
+template <class T>
+[[nodiscard]] bool correlate_depthwise(const Correlation<T>& correlation);  // needs steps[LAST] == 1
+// With `transposes`, the weight is a 2-D convolution's, whose taps are yet to be reversed and swapped.
+template <class T>
+[[nodiscard]] bool correlate_by_winograd(const Correlation<T>& correlation, bool transposes);
 
 }  // namespace ctensor::convolution

@@ -1,35 +1,14 @@
+// Laying out a staged box, and copying to and from it.
 #include "convolution_stage.hpp"
 
 #include <limits>
+#include <utility>
 
 namespace ctensor::convolution {
 
-Boxes::Boxes(const Geometry& geometry, int64_t most_positions) {
-    int64_t room = most_positions;
-    for (int i = LAST; i >= 0; i--) {
-        limits[i] = geometry.axes[i].positions;
-        size[i] = even_block(limits[i], room);
-        parts *= ceil_div(limits[i], size[i]);
-        room /= limits[i];
-    }
-    images = even_block(geometry.images, room);
-    batches = ceil_div(geometry.images, images);
-}
-
-Boxes::Part Boxes::part(int64_t index) const {
-    Part part;
-    for (int i = LAST; i >= 0; i--) {
-        const int64_t count = ceil_div(limits[i], size[i]);
-        part.start[i] = index % count * size[i];
-        part.size[i] = std::min(size[i], limits[i] - part.start[i]);
-        index /= count;
-    }
-    return part;
-}
-
 Layout::Layout(const Geometry& geometry, const Boxes& boxes, int64_t lanes, const Costs& costs)
     : axes(geometry.axes) {
-    const int64_t positions = boxes.images * boxes.size[0] * boxes.size[1] * boxes.size[2];
+    const int64_t positions = boxes.positions();
     double least_cost = std::numeric_limits<double>::infinity();
     int best = AXES;
     for (int unshared_axes = 0; unshared_axes <= AXES; unshared_axes++) {
@@ -53,7 +32,8 @@ void Layout::arrange(const Boxes& boxes, int64_t lanes, int unshared_axes) {
         const int64_t common = std::gcd(axis.stride, axis.dilation), shift = axis.dilation / common;
         const bool shares = i < AXES - unshared_axes && shift <= MOST_SHIFT * boxes.size[i];
         const int64_t taps_apart = shares ? axis.stride / common : axis.taps;
-        strands[i] = {std::min(axis.taps, taps_apart), taps_apart, shift, (axis.taps - 1) / taps_apart * shift};
+        strands[i] = {std::min(axis.taps, taps_apart), taps_apart, shift,
+                      (axis.taps - 1) / taps_apart * shift};
         pitches[i] = pitch;
         pitch *= boxes.size[i] + strands[i].halo;
         strand_count *= strands[i].count;
@@ -77,13 +57,12 @@ void Layout::list_term_offsets(int64_t channels, int64_t* offsets) const {
     };
     for (int i = LAST; i >= 0; i--) {
         const int64_t apart = strands[i].taps_apart, shift = strands[i].shift * pitches[i];
-        repeat(axes[i].taps, [&](int64_t tap) { return tap % apart * between_strands + tap / apart * shift; });
+        repeat(axes[i].taps,
+               [&](int64_t tap) { return tap % apart * between_strands + tap / apart * shift; });
         between_strands *= strands[i].count;
     }
     repeat(channels, [&](int64_t channel) { return channel * channel_pitch; });
 }
-
-int64_t Runs::most(const Layout& layout) { return layout.channel_pitch / layout.pitches[1]; }
 
 void Runs::add_block(int64_t plain, const Point& plain_steps, int64_t staged, const Point& pitches,
                      const Point& size) {
@@ -93,7 +72,8 @@ void Runs::add_block(int64_t plain, const Point& plain_steps, int64_t staged, co
             const Run run{plain + z * plain_steps[0] + y * plain_steps[1],
                           staged + z * pitches[0] + y * pitches[1], size[LAST]};
             Run* last = runs + std::max<int64_t>(count - 1, 0);
-            if (count && run.plain == last->plain + last->count * step && run.staged == last->staged + last->count) {
+            if (count && run.plain == last->plain + last->count * step &&
+                run.staged == last->staged + last->count) {
                 last->count += run.count;
             } else {
                 runs[count++] = run;
@@ -110,7 +90,8 @@ void Runs::list_inputs(const Layout& layout, const Boxes::Part& part) {
         Point size, steps;
         for (int i = LAST; i >= 0; i--) {
             const Axis& axis = layout.axes[i];
-            const int64_t tap = rest % layout.strands[i].count, length = part.size[i] + layout.strands[i].halo;
+            const int64_t tap = rest % layout.strands[i].count,
+                          length = part.size[i] + layout.strands[i].halo;
             const int64_t start = axis.first + part.start[i] * axis.stride + tap * axis.dilation;
             auto elements_before = [&](int64_t limit) {
                 return std::clamp<int64_t>(ceil_div(limit - start, axis.stride), 0, length);
@@ -127,14 +108,16 @@ void Runs::list_inputs(const Layout& layout, const Boxes::Part& part) {
     }
 }
 
-void Runs::list_outputs(const Layout& layout, const Boxes::Part& part, const Placement& placement) {
-    count = 0;
-    const int64_t first = std::inner_product(part.start.begin(), part.start.end(), placement.steps.begin(),
-                                             placement.origin);
-    add_block(first, placement.steps, 0, layout.pitches, part.size);
-}
-
 namespace {
+
+template <class T>
+constexpr int64_t CACHE_LINE = 64 / sizeof(T);
+
+// A box takes too little of each plane for the processor to see what is coming.
+template <class T>
+inline void prefetch(const T* first, int64_t count) {
+    for (int64_t i = 0; i < count; i += CACHE_LINE<T>) __builtin_prefetch(first + i);
+}
 
 // Runs are short. So the last piece overlaps the one before it, in place of a loop over what is left.
 template <int64_t PIECE, class T>
@@ -155,55 +138,84 @@ inline void copy_in_pieces(const T* from, T* to, int64_t count) {
 
 // The same for every other element. The second half of a piece is read from one element earlier, so that
 // nothing beyond the last one is touched.
-template <class T>
-inline void copy_every_other(const T* from, T* to, int64_t count) {
-    constexpr int64_t PIECE = 16 / sizeof(T);
-    typedef T Piece __attribute__((vector_size(16)));
-    if (count < PIECE) {
-        for (int64_t i = 0; i < count; i++) to[i] = from[2 * i];
-        return;
+template <class T, size_t... I>
+inline void copy_every_other(const T* from, T* to, int64_t count, std::index_sequence<I...>) {
+    constexpr int64_t PIECE = sizeof...(I);
+    if constexpr (PIECE == 1) {
+        *to = *from;
+    } else {
+        if (count < PIECE) return copy_every_other(from, to, count, std::make_index_sequence<PIECE / 2>());
+        auto copy_piece = [&](int64_t i) {
+            typedef T Piece __attribute__((vector_size(PIECE * sizeof(T))));
+            Piece low, high;
+            std::memcpy(&low, from + 2 * i, sizeof low);
+            std::memcpy(&high, from + 2 * i + PIECE - 1, sizeof high);
+#ifdef __clang__
+            const Piece piece = __builtin_shufflevector(low, high, (2 * I + (2 * I >= PIECE))...);
+#else
+            const Piece piece =
+                __builtin_shuffle(low, high, decltype(low < high){(2 * I + (2 * I >= PIECE))...});
+#endif
+            std::memcpy(to + i, &piece, sizeof piece);
+        };
+        for (int64_t i = 0; i + PIECE < count; i += PIECE) copy_piece(i);
+        copy_piece(count - PIECE);
     }
-    auto copy_piece = [&](int64_t i) {
-        Piece low, high, piece;
-        std::memcpy(&low, from + 2 * i, sizeof low);
-        std::memcpy(&high, from + 2 * i + PIECE - 1, sizeof high);
-        if constexpr (PIECE == 4) piece = Piece{low[0], low[2], high[1], high[3]};
-        else piece = Piece{low[0], high[1]};
-        std::memcpy(to + i, &piece, sizeof piece);
-    };
-    for (int64_t i = 0; i + PIECE < count; i += PIECE) copy_piece(i);
-    copy_piece(count - PIECE);
 }
 
 }  // namespace
 
 template <class T>
-void Runs::gather(const T* plain, T* staged) const {
-    if (step == 1) {
-        for (const Run& run : *this) copy_in_pieces<LANES<T>>(plain + run.plain, staged + run.staged, run.count);
-    } else if (step == 2) {
-        for (const Run& run : *this) copy_every_other(plain + run.plain, staged + run.staged, run.count);
-    } else {
-        for (const Run& run : *this) {
-            for (int64_t i = 0; i < run.count; i++) staged[run.staged + i] = plain[run.plain + i * step];
+void Runs::gather(const T* plain, int64_t plain_pitch, T* staged, int64_t staged_pitch,
+                  int64_t planes) const {
+    const bool prefetches = planes > 1 && count > 0 && step <= 2 && runs->count * step > CACHE_LINE<T>;
+    auto copy_with = [&](auto copy) {
+        for (int64_t i = 0; i < planes; i++, plain += plain_pitch, staged += staged_pitch) {
+            for (const Run& run : *this) {
+                if (prefetches) prefetch(plain + run.plain + plain_pitch, run.count * step);
+                copy(plain + run.plain, staged + run.staged, run.count);
+            }
         }
+    };
+    if (step == 1) {
+        copy_with([](const T* from, T* to, int64_t length) { copy_in_pieces<LANES<T>>(from, to, length); });
+    } else if (step == 2) {
+        copy_with([](const T* from, T* to, int64_t length) {
+            copy_every_other(from, to, length, std::make_index_sequence<LANES<T>>());
+        });
+    } else {
+        copy_with([step = step](const T* from, T* to, int64_t length) {
+#pragma GCC unroll 4
+            for (int64_t i = 0; i < length; i++) to[i] = from[i * step];
+        });
     }
 }
 
 template <class T>
-void Runs::scatter(const T* staged, T* plain) const {
-    if (step == 1) {
-        for (const Run& run : *this) copy_in_pieces<LANES<T>>(staged + run.staged, plain + run.plain, run.count);
-    } else {
-        for (const Run& run : *this) {
-            for (int64_t i = 0; i < run.count; i++) plain[run.plain + i * step] = staged[run.staged + i];
+void Runs::scatter(const T* staged, int64_t staged_pitch, T* plain, int64_t plain_pitch,
+                   int64_t planes) const {
+    const bool prefetches = step > 1 && step <= CACHE_LINE<T>;
+    auto copy_with = [&](auto copy) {
+        for (int64_t i = 0; i < planes; i++, plain += plain_pitch, staged += staged_pitch) {
+            for (const Run& run : *this) {
+                if (prefetches) prefetch(plain + run.plain + plain_pitch, run.count * step);
+                copy(staged + run.staged, plain + run.plain, run.count);
+            }
         }
+    };
+    if (step == 1) {
+        copy_with([](const T* from, T* to, int64_t length) { copy_in_pieces<LANES<T>>(from, to, length); });
+    } else {
+        copy_with([step = step](const T* from, T* to, int64_t length) {
+#pragma GCC unroll 4
+            for (int64_t i = 0; i < length; i++) to[i * step] = from[i];
+        });
     }
 }
 
-template void Runs::gather(const float*, float*) const;
-template void Runs::gather(const double*, double*) const;
-template void Runs::scatter(const float*, float*) const;
-template void Runs::scatter(const double*, double*) const;
+template void Runs::gather(const float*, int64_t, float*, int64_t, int64_t) const;
+template void Runs::gather(const double*, int64_t, double*, int64_t, int64_t) const;
+template void Runs::scatter(const float*, int64_t, float*, int64_t, int64_t) const;
+template void Runs::scatter(const double*, int64_t, double*, int64_t, int64_t) const;
 
 }  // namespace ctensor::convolution

@@ -1,55 +1,34 @@
 // Staging: copying the part of an image that a box of positions reads, so that it can stand in for im2col.
 //
 // The positions of a box are numbered as columns. In the staged copy, what one tap of one channel reads for
-// all the columns is contiguous, at an offset of its own. So it is a row of a matrix product's right-hand side,
-// and rows overlap. Padding is written out as zeros, and a stride splits an axis into strands, one for each
-// remainder. Taps that share a strand need a halo beyond the box, whose columns give results that are dropped.
+// all the columns is contiguous, at an offset of its own. So it is a row of a matrix product's right-hand
+// side, and rows overlap. Padding is written out as zeros, and a stride splits an axis into strands, one for
+// each remainder. Taps that share a strand need a halo beyond the box, whose columns give results that are
+// dropped.
 #pragma once
 
-#include <algorithm>
 #include <cstring>
-#include <numeric>
 
-#include "convolution.hpp"
-#include "parallel.hpp"
+#include "convolution_tasks.hpp"
 #include "simd.hpp"
 
 namespace ctensor::convolution {
-
-// The size of the equal blocks, none above `limit` unless that is zero, that cover `size`.
-inline int64_t even_block(int64_t size, int64_t limit) {
-    return ceil_div(size, ceil_div(size, std::max<int64_t>(limit, 1)));
-}
-
-// Cuts all the positions into boxes, each of which is several whole images or a contiguous part of one.
-class Boxes {
-  public:
-    Boxes(const Geometry& geometry, int64_t most_positions);
-
-    // Where a part of an image starts, and its size, which the image's end may cut short.
-    struct Part {
-        Point start, size;
-
-        int64_t positions() const { return size[0] * size[1] * size[2]; }
-    };
-    Part part(int64_t index) const;
-
-    int64_t images, batches, parts = 1;  // a batch is so many images
-    Point size;
-
-  private:
-    Point limits;
-};
 
 // What the loops that use a layout spend on each of these, in any one unit.
 struct Costs {
     double column, staged_element, dropping_halo;
 };
 
+// Copying an element, in multiply-adds.
+constexpr double COPY_COST = 6;
+// For loops that skip the halo.
+constexpr Costs LEAST_STAGING{0, 1, 0};
+
 // Where a box's elements lie in the staged copy of a channel.
 class Layout {
   public:
-    // An axis can give every tap a strand of its own, to copy more and have no halo. The cheapest way is taken.
+    // An axis can give every tap a strand of its own, to copy more and have no halo. The cheapest way is
+    // taken.
     Layout(const Geometry& geometry, const Boxes& boxes, int64_t lanes, const Costs& costs);
 
     // The box's positions lie among so many columns.
@@ -60,7 +39,8 @@ class Layout {
     void list_term_offsets(int64_t channels, int64_t* offsets) const;
 
     struct Strands {
-        int64_t count, taps_apart, shift, halo;  // taps that are so far apart share one, `shift` elements apart
+        int64_t count, taps_apart, shift,
+            halo;  // taps that are so far apart share one, `shift` elements apart
     };
 
     std::array<Axis, AXES> axes;
@@ -79,84 +59,66 @@ class Runs {
         int64_t plain, staged, count;
     };
 
-    static int64_t most(const Layout& layout);
+    void take_memory(Arena& arena, const Layout& layout) {
+        arena.take(runs, layout.channel_pitch / layout.pitches[1]);
+    }
 
-    explicit Runs(Run* memory) : runs(memory) {}
-
-    // Lists the elements that a part of an image reads, or else the places of its results.
+    // Lists a block that starts at `plain` in the tensor's plane, and at 0 in the staged one.
+    void list(int64_t plain, const Point& plain_steps, const Point& pitches, const Point& size) {
+        count = 0;
+        add_block(plain, plain_steps, 0, pitches, size);
+    }
+    // Lists the elements that a part of an image reads.
     void list_inputs(const Layout& layout, const Boxes::Part& part);
-    void list_outputs(const Layout& layout, const Boxes::Part& part, const Placement& placement);
 
+    // These copy `planes` planes, which lie so far apart on each side.
     template <class T>
-    void gather(const T* plain, T* staged) const;
+    void gather(const T* plain, int64_t plain_pitch, T* staged, int64_t staged_pitch, int64_t planes) const;
     template <class T>
-    void scatter(const T* staged, T* plain) const;
+    void scatter(const T* staged, int64_t staged_pitch, T* plain, int64_t plain_pitch, int64_t planes) const;
 
     bool is_one_stretch() const { return count == 1 && step == 1; }
     const Run* begin() const { return runs; }
     const Run* end() const { return runs + count; }
 
   private:
-    void add_block(int64_t plain, const Point& plain_steps, int64_t staged, const Point& pitches, const Point& size);
+    void add_block(int64_t plain, const Point& plain_steps, int64_t staged, const Point& pitches,
+                   const Point& size);
 
-    Run* runs;
+    Run* runs = nullptr;
     int64_t count = 0, step = 1;
-};
-
-// Hands out parts of a task's scratch memory. `carve` calls `take` for each, once to measure and once for real.
-class Arena {
-  public:
-    template <class Carve>
-    [[nodiscard]] static bool provide(const Carve& carve) {
-        Arena measure;
-        carve(measure);
-        Arena arena;
-        arena.memory = scratch<char>(TASK_SLOT, measure.used);
-        if (arena.memory) carve(arena);
-        return arena.memory;
-    }
-
-    template <class T>
-    void take(T*& part, int64_t count) {
-        constexpr int64_t CACHE_LINE = 64;
-        if (memory) part = reinterpret_cast<T*>(memory + used);
-        used += ceil_div(count * sizeof(T), CACHE_LINE) * CACHE_LINE;
-    }
-
-  private:
-    char* memory = nullptr;
-    int64_t used = 0;
 };
 
 // A task's staged copy of some channels.
 template <class T>
 class Stage {
   public:
-    Stage(const Geometry& geometry, const Layout& layout, int64_t channels)
-        : geometry(geometry), layout(layout), channels(channels) {}
+    // A vector may be read from any column, and from `spare_rows` rows beyond the last.
+    Stage(const Geometry& geometry, const Layout& layout, int64_t channels, int64_t spare_rows = 0)
+        : geometry(geometry), layout(layout), channels(channels),
+          size(channels * layout.channel_pitch + spare_rows * layout.pitches[1] + LANES<T>) {}
 
     void take_memory(Arena& arena) {
-        arena.take(data, size());
+        arena.take(data, size);
         arena.take(term_offsets, channels * geometry.taps());
-        arena.take(run_memory, Runs::most(layout));
+        runs.take_memory(arena, layout);
     }
 
     // The padding is written here, and stays for any number of copies of this part.
     void move_to(const Boxes::Part& part) {
-        std::memset(data, 0, size() * sizeof(T));
+        std::memset(data, 0, size * sizeof(T));
         layout.list_term_offsets(channels, term_offsets);
-        runs = Runs(run_memory);
         runs.list_inputs(layout, part);
     }
 
     // `first` is the first image's first channel.
     void copy(const T* first, int64_t image_count, int64_t channel_count) {
-        const int64_t plane = geometry.plane(), image_stride = geometry.groups * geometry.channels * plane;
+        const int64_t image_stride = geometry.image_offset(1, 0);
+        if (channel_count == 1 && image_count > 1)
+            return runs.gather(first, image_stride, data, layout.image_pitch, image_count);
         for (int64_t image = 0; image < image_count; image++) {
-            for (int64_t channel = 0; channel < channel_count; channel++) {
-                runs.gather(first + image * image_stride + channel * plane,
-                            data + image * layout.image_pitch + channel * layout.channel_pitch);
-            }
+            runs.gather(first + image * image_stride, geometry.plane(), data + image * layout.image_pitch,
+                        layout.channel_pitch, channel_count);
         }
     }
 
@@ -164,14 +126,10 @@ class Stage {
     int64_t* term_offsets = nullptr;
 
   private:
-    // The last columns are read as a whole vector.
-    int64_t size() const { return channels * layout.channel_pitch + LANES<T>; }
-
     const Geometry& geometry;
     const Layout& layout;
-    int64_t channels;
-    Runs::Run* run_memory = nullptr;
-    Runs runs{nullptr};
+    const int64_t channels, size;
+    Runs runs;
 };
 
 }  // namespace ctensor::convolution

@@ -1,7 +1,7 @@
 // The "convolve_weight_gradient" kernel: the rows of staged boxes, times the features at their positions.
-#include <atomic>
+#include "convolution_weight.hpp"
 
-#include "convolution_stage.hpp"
+#include "convolution_winograd.hpp"
 #include "gemm_pack.hpp"
 #include "gemm_tile.hpp"
 #include "table.hpp"
@@ -12,67 +12,133 @@ namespace {
 using gemm::PANEL_WIDTH;
 using gemm::TILE_ROWS;
 
-// A task's sums, of so many terms and filters at most, stay in the second-level cache.
-constexpr int64_t MOST_TERMS = 48 * TILE_ROWS, MOST_FILTERS = 128;
-// A weight with fewer blocks than this has its positions cut into runs, whose sums are added at the end.
-constexpr int64_t WANTED_TASKS = 32;
-constexpr int64_t MOST_PARTIAL_SUMS = 1024 * 1024;
-
-// The features of a box, and where the products of one group's staged rows with them are added.
+// What the two direct methods share. Their sums are a matrix of (terms, filters).
 template <class T>
-struct Box {
-    const T* features;  // of the first image and filter
-    int64_t images, image_stride, filters, filter_stride;
-    int64_t terms;
-    gemm::Matrix<T> sums;  // (terms, filters)
+class Direct {
+  public:
+    static constexpr int64_t WANTED_TASKS = 32;
+
+    struct Plan {
+        Plan(const Geometry& geometry, int64_t box_positions, const Costs& costs)
+            : boxes(geometry, box_positions), layout(geometry, boxes, LANES<T>, costs) {
+            // The staged channels and the sums stay in the second-level cache.
+            constexpr int64_t STAGE_SIZE = 272 * 1024 / sizeof(T), MOST_TERMS = 288, MOST_FILTERS = 128;
+            const int64_t most_channels =
+                std::min(MOST_TERMS / geometry.taps(), STAGE_SIZE / layout.channel_pitch);
+            const int64_t filters =
+                gemm::round_up(even_block(geometry.filters, MOST_FILTERS), PANEL_WIDTH<T>);
+            block = {even_block(geometry.channels, most_channels), std::min(geometry.filters, filters)};
+        }
+
+        Boxes boxes;
+        Layout layout;
+        WeightBlock block;
+    };
+
+    int64_t sums_size() const { return gemm::round_up(terms, TILE_ROWS) * pitch; }
+
+    void write(const T* sums, T* out) const {
+        constexpr int64_t ROWS = gemm::TRANSPOSED_ROWS<T>, COLUMNS = gemm::Shuffled<T>::size;
+        const int64_t out_pitch = geometry.terms();
+        for (int64_t row = 0; row < block.filters; row += ROWS) {
+            const int64_t rows = std::min(ROWS, block.filters - row);
+            int64_t term = 0;
+            for (; rows == ROWS && term + COLUMNS <= terms; term += COLUMNS) {
+                gemm::transpose_block(sums + term * pitch + row, pitch, out + row * out_pitch + term,
+                                      out_pitch);
+            }
+            for (; term < terms; term++) {
+                for (int64_t i = row; i < row + rows; i++) out[i * out_pitch + term] = sums[term * pitch + i];
+            }
+        }
+    }
+
+  protected:
+    Direct(const Geometry& geometry, const Plan& plan, WeightBlock block, int64_t pitch)
+        : geometry(geometry), layout(plan.layout), block(block), terms(block.channels * geometry.taps()),
+          pitch(pitch), stage(geometry, layout, block.channels) {}
+
+    void take_memory(Arena& arena) {
+        stage.take_memory(arena);
+        positions.take_memory(arena, layout);
+    }
+
+    void move_to(const Boxes::Part& next) {
+        const Placement placement = Placement::row_major(geometry);
+        part = next;
+        stage.move_to(part);
+        positions.list(placement.offset_of(part.start), placement.steps, layout.pitches, part.size);
+    }
+
+    const Geometry& geometry;
+    const Layout& layout;
+    const WeightBlock block;
+    const int64_t terms, pitch;
+    Stage<T> stage;
+    Boxes::Part part;
+    Runs positions;
 };
 
 // For many filters. Vectors run along the filters, so the features are transposed, and the halo is skipped.
 template <class T>
-class Tiles {
-  public:
+class Tiles : public Direct<T> {
+    using Base = Direct<T>;
+    using Base::block, Base::geometry, Base::layout, Base::pitch, Base::positions, Base::stage, Base::terms;
     static constexpr int64_t BOX_POSITIONS = 256;
-    static constexpr Costs COSTS{0, 1, 0};
 
-    void take_memory(Arena& arena, const Layout&, int64_t filters) {
-        arena.take(packed, gemm::round_up(filters, PANEL_WIDTH<T>) * BOX_POSITIONS);
+  public:
+    struct Plan : Base::Plan {
+        explicit Plan(const Geometry& geometry) : Base::Plan(geometry, BOX_POSITIONS, LEAST_STAGING) {}
+    };
+
+    Tiles(const Geometry& geometry, const Plan& plan, WeightBlock block)
+        : Base(geometry, plan, block, gemm::round_up(block.filters, LANES<T>)),
+          most_images(plan.boxes.images) {}
+
+    void take_memory(Arena& arena) {
+        Base::take_memory(arena);
+        arena.take(packed, gemm::round_up(block.filters, PANEL_WIDTH<T>) * BOX_POSITIONS);
         arena.take(column_of, BOX_POSITIONS);
     }
 
-    void move_to(const Layout& layout, const Runs& runs, int64_t images) {
+    void move_to(const Boxes::Part& part) {
+        Base::move_to(part);
         int64_t* next = column_of;
-        for (int64_t image = 0; image < images; image++) {
-            for (const Runs::Run& run : runs) {
+        for (int64_t image = 0; image < most_images; image++) {
+            for (const Runs::Run& run : positions) {
                 std::iota(next, next + run.count, image * layout.image_pitch + run.staged);
                 next += run.count;
             }
         }
     }
 
-    void add(const Box<T>& box, const Stage<T>& stage, const Layout&, const Boxes::Part& part, const Runs& runs) {
-        const int64_t positions = part.positions();
-        depth = box.images * positions;
-        for (int64_t image = 0; image < box.images; image++) {
-            const T* first = box.features + image * box.image_stride + runs.begin()->plain;
-            for (int64_t filter = 0; filter < box.filters; filter += PANEL_WIDTH<T>) {
-                gemm::pack_panel<PANEL_WIDTH<T>, T>({first + filter * box.filter_stride, 1, box.filter_stride},
-                                                    positions, std::min(PANEL_WIDTH<T>, box.filters - filter),
-                                                    packed + filter * depth + image * positions * PANEL_WIDTH<T>);
+    bool add(const T* image, const T* features, int64_t images, T* sums) {
+        const int64_t count = Base::part.positions(), plane = geometry.positions();
+        depth = images * count;
+        for (int64_t i = 0; i < images; i++) {
+            const T* first = features + geometry.features_offset(i, 0) + positions.begin()->plain;
+            for (int64_t filter = 0; filter < block.filters; filter += PANEL_WIDTH<T>) {
+                gemm::pack_panel<PANEL_WIDTH<T>, T>({first + filter * plane, 1, plane}, count,
+                                                    std::min(PANEL_WIDTH<T>, block.filters - filter),
+                                                    packed + filter * depth + i * count * PANEL_WIDTH<T>);
             }
         }
-        for (int64_t term = 0; term < box.terms; term += TILE_ROWS) {
-            if (box.terms - term > TILE_ROWS / 2) add_tiles<TILE_ROWS, gemm::TILE_VECTORS>(box, stage, term, 0);
-            else add_tiles<TILE_ROWS / 2, gemm::TILE_VECTORS>(box, stage, term, 0);
+        stage.copy(image, images, block.channels);
+        for (int64_t term = 0; term < terms; term += TILE_ROWS) {
+            if (terms - term > TILE_ROWS / 2) add_tiles<TILE_ROWS, gemm::TILE_VECTORS>(sums, term, 0);
+            else add_tiles<TILE_ROWS / 2, gemm::TILE_VECTORS>(sums, term, 0);
         }
+        return true;
     }
 
   private:
     // Rows beyond the last term repeat it, into sums that are never read.
     template <int ROWS, int VECTORS>
-    [[gnu::noinline]] void add_tiles(const Box<T>& box, const Stage<T>& stage, int64_t term, int64_t filter) const {
+    [[gnu::noinline]] void add_tiles(T* sums, int64_t term, int64_t filter) const {
         const T* rows[ROWS];
-        for (int i = 0; i < ROWS; i++) rows[i] = stage.data + stage.term_offsets[std::min(term + i, box.terms - 1)];
-        for (; box.filters - filter > (VECTORS - 1) * LANES<T>; filter += VECTORS * LANES<T>) {
+        for (int i = 0; i < ROWS; i++)
+            rows[i] = stage.data + stage.term_offsets[std::min(term + i, terms - 1)];
+        for (; block.filters - filter > (VECTORS - 1) * LANES<T>; filter += VECTORS * LANES<T>) {
             const int64_t in_panel = filter % PANEL_WIDTH<T>;
             const T* features = packed + (filter - in_panel) * depth + in_panel;
             gemm::Tile<T, ROWS, VECTORS> tile;
@@ -83,51 +149,65 @@ class Tiles {
                     sum = xsimd::fma(Vec<T>(rows[row][column]), load(features + vector * LANES<T>), sum);
                 });
             }
+            const gemm::Matrix<T> totals{sums + term * pitch + filter, pitch, LANES<T>};
             tile.for_each([&](Vec<T>& sum, int row, int vector) {
-                T* total = box.sums.at(term + row, filter + vector * LANES<T>);
-                store(total, load(total) + sum);
+                store(totals.at(row, vector), load(totals.at(row, vector)) + sum);
             });
         }
         if constexpr (VECTORS > 1) {
-            if (filter < box.filters) add_tiles<ROWS, VECTORS / 2>(box, stage, term, filter);
+            if (filter < block.filters) add_tiles<ROWS, VECTORS / 2>(sums, term, filter);
         }
     }
 
+    const int64_t most_images;
     T* packed = nullptr;
     int64_t* column_of = nullptr;
     int64_t depth = 0;
 };
 
-// For few filters, as in a depthwise convolution. Vectors run along the columns, so each filter's features are
-// staged too, with zeros in the halo.
+// For few filters, as in a depthwise convolution. Vectors run along the columns, so each filter's features
+// are staged too, with zeros in the halo.
 template <class T>
-class Dots {
+class Dots : public Direct<T> {
+    using Base = Direct<T>;
+    using Base::block, Base::geometry, Base::layout, Base::pitch, Base::positions, Base::stage, Base::terms;
+
   public:
-    static constexpr int64_t BOX_POSITIONS = 128 * LANES<T>;
-    static constexpr Costs COSTS{1, 1, 0};
+    struct Plan : Base::Plan {
+        explicit Plan(const Geometry& geometry)
+            : Base::Plan(geometry, 8 * 1024 / sizeof(T),
+                         {double(geometry.filters * geometry.taps()), COPY_COST, 0}) {}
+    };
 
-    void take_memory(Arena& arena, const Layout& layout, int64_t) { arena.take(staged, layout.strand_pitch); }
+    Dots(const Geometry& geometry, const Plan& plan, WeightBlock block)
+        : Base(geometry, plan, block, block.filters) {}
 
-    void move_to(const Layout& layout, const Runs&, int64_t) { std::fill_n(staged, layout.strand_pitch, T(0)); }
+    void take_memory(Arena& arena) {
+        Base::take_memory(arena);
+        arena.take(staged, layout.strand_pitch);
+    }
 
-    void add(const Box<T>& box, const Stage<T>& stage, const Layout& layout, const Boxes::Part& part,
-             const Runs& runs) {
-        columns = layout.columns(box.images, part.size);
-        for (int64_t filter = 0; filter < box.filters; filter++) {
-            for (int64_t image = 0; image < box.images; image++) {
-                runs.gather(box.features + image * box.image_stride + filter * box.filter_stride,
-                            staged + image * layout.image_pitch);
-            }
+    void move_to(const Boxes::Part& part) {
+        Base::move_to(part);
+        std::fill_n(staged, layout.strand_pitch, T(0));
+    }
+
+    bool add(const T* image, const T* features, int64_t images, T* sums) {
+        stage.copy(image, images, block.channels);
+        columns = layout.columns(images, Base::part.size);
+        for (int64_t filter = 0; filter < block.filters; filter++, features += geometry.positions()) {
+            positions.gather(features, geometry.features_offset(1, 0), staged, layout.image_pitch, images);
             int64_t term = 0;
-            for (; term + 9 <= box.terms; term += 9) add_dots<9>(box, stage, term, filter);
-            for (; term + 3 <= box.terms; term += 3) add_dots<3>(box, stage, term, filter);
-            for (; term < box.terms; term++) add_dots<1>(box, stage, term, filter);
+            for (; term + 9 <= terms; term += 9) add_dots<9>(sums + filter, term);
+            for (; term + 4 <= terms; term += 4) add_dots<4>(sums + filter, term);
+            for (; term < terms; term++) add_dots<1>(sums + filter, term);
         }
+        return true;
     }
 
   private:
     template <int ROWS>
-    void add_dots(const Box<T>& box, const Stage<T>& stage, int64_t term, int64_t filter) const {
+    void add_dots(T* totals, int64_t term) const {
         const T* rows[ROWS];
         Vec<T> sums[ROWS];
         for (int i = 0; i < ROWS; i++) rows[i] = stage.data + stage.term_offsets[term + i], sums[i] = T(0);
@@ -137,144 +217,29 @@ class Dots {
             for (int i = 0; i < ROWS; i++) sums[i] = xsimd::fma(read(rows[i] + column), features, sums[i]);
         };
         int64_t column = 0;
-        for (; column + LANES<T> <= columns; column += LANES<T>) add_vector(column, load<T>);
+        for (; column + LANES<T> <= columns; column += LANES<T>) {
+            add_vector(column, [](const T* from) { return load(from); });
+        }
         const Lanes<T> tail(columns - column);
         add_vector(column, [&](const T* from) { return tail.load(from); });
 #pragma GCC unroll 9
-        for (int i = 0; i < ROWS; i++) *box.sums.at(term + i, filter) += xsimd::reduce_add(sums[i]);
+        for (int i = 0; i < ROWS; i++) totals[(term + i) * pitch] += xsimd::reduce_add(sums[i]);
     }
 
     T* staged = nullptr;
     int64_t columns = 0;
 };
 
-// A range of something, as one of the equal blocks that cover it.
-struct Block {
-    Block(int64_t total, int64_t size, int64_t index) : first(index * size), count(std::min(size, total - first)) {}
-
-    int64_t first, count;
-};
-
-// How the work is cut depends on the shape alone, since it fixes the order in which terms are added.
-template <class T, class Method>
-class WeightGradient {
-  public:
-    WeightGradient(const Geometry& geometry, const T* image, const T* features)
-        : geometry(geometry), image(image), features(features), boxes(geometry, Method::BOX_POSITIONS),
-          layout(geometry, boxes, LANES<T>, costs(geometry)) {
-        constexpr int64_t STAGE_SIZE = 128 * 1024 / sizeof(T), OVERHEAD = 4;
-        const double work = geometry.multiply_adds() / LANES<T> * (1 + double(OVERHEAD) / geometry.filters);
-        const int64_t wanted = std::clamp<double>(work / TASK_WORK, 1, WANTED_TASKS);
-        channels = even_block(geometry.channels,
-                              std::min(MOST_TERMS / geometry.taps(), STAGE_SIZE / layout.channel_pitch));
-        filters = std::min(geometry.filters, gemm::round_up(even_block(geometry.filters, MOST_FILTERS), PANEL_WIDTH<T>));
-        sums_pitch = std::is_same_v<Method, Dots<T>> ? filters : gemm::round_up(filters, LANES<T>);
-        sums_size = gemm::round_up(channels * geometry.taps(), TILE_ROWS) * sums_pitch;
-        groups = even_block(geometry.groups, std::min(geometry.groups / wanted, MOST_TERMS * MOST_FILTERS / sums_size));
-        blocks = ceil_div(geometry.groups, groups) * ceil_div(geometry.channels, channels) *
-                 ceil_div(geometry.filters, filters);
-        const int64_t most_runs = std::clamp<int64_t>(MOST_PARTIAL_SUMS / weight_size(), 1, ceil_div(wanted, blocks));
-        run_length = ceil_div(box_count(), most_runs);
+template <class T>
+bool weight_gradient(const Geometry& geometry, const T* image, const T* features, T* out) {
+    constexpr int64_t LEAST_CHANNELS = 32, LEAST_TILES = 64;
+    if (winograd::suits(geometry, LEAST_CHANNELS, LEAST_TILES)) {
+        return weight_gradient_by_winograd(geometry, image, features, out);
     }
-
-    bool write_to(T* out) const {
-        const int64_t runs = ceil_div(box_count(), run_length), size = weight_size();
-        T* partial_sums = scratch<T>(SHARED_SLOT, (runs - 1) * size);
-        if (!partial_sums) return false;
-        auto sums_of = [&](int64_t run) { return run ? partial_sums + (run - 1) * size : out; };
-        std::atomic<bool> succeeded{true};
-        parallel_tasks(runs * blocks, [&](int64_t i) {
-            if (!add_up(i % blocks, Block(box_count(), run_length, i / blocks), sums_of(i / blocks))) succeeded = false;
-        });
-        if (!succeeded || runs == 1) return succeeded;
-        constexpr int64_t GRAIN = 32 * 1024;
-        parallel_for(size, gemm::round_up(ceil_div(GRAIN, runs), LANES<T>), [&](int64_t begin, int64_t end) {
-            for (int64_t run = 1; run < runs; run++) {
-                for (int64_t i = begin; i < end; i++) out[i] += sums_of(run)[i];
-            }
-        });
-        return true;
-    }
-
-  private:
-    static Costs costs(const Geometry& geometry) {
-        constexpr double COPY = 4;
-        return {Method::COSTS.column * geometry.filters * geometry.taps(), COPY, 0};
-    }
-
-    int64_t box_count() const { return boxes.parts * boxes.batches; }
-    int64_t weight_size() const { return geometry.groups * geometry.filters * geometry.terms(); }
-
-    bool add_up(int64_t block, Block run, T* out) const {
-        const int64_t across = ceil_div(geometry.filters, filters), down = ceil_div(geometry.channels, channels);
-        const Block filter(geometry.filters, filters, block % across);
-        const Block channel(geometry.channels, channels, block / across % down);
-        const Block group(geometry.groups, groups, block / across / down);
-        const int64_t terms = channel.count * geometry.taps(), positions = geometry.positions();
-
-        Stage<T> stage(geometry, layout, channel.count);
-        Method method;
-        Runs::Run* run_memory = nullptr;
-        T* sums = nullptr;
-        const bool has_memory = Arena::provide([&](Arena& arena) {
-            stage.take_memory(arena);
-            method.take_memory(arena, layout, filter.count);
-            arena.take(run_memory, Runs::most(layout));
-            arena.take(sums, group.count * sums_size);
-        });
-        if (!has_memory) return false;
-        std::fill_n(sums, group.count * sums_size, T(0));
-
-        Runs runs(run_memory);
-        for (int64_t index = run.first; index < run.first + run.count; index++) {
-            const Boxes::Part part = boxes.part(index / boxes.batches);
-            const Block images(geometry.images, boxes.images, index % boxes.batches);
-            if (index == run.first || images.first == 0) {
-                stage.move_to(part);
-                runs.list_outputs(layout, part, Placement::row_major(geometry));
-                method.move_to(layout, runs, boxes.images);
-            }
-            for (int64_t i = 0; i < group.count; i++) {
-                const int64_t first = images.first * geometry.groups + group.first + i;
-                stage.copy(image + (first * geometry.channels + channel.first) * geometry.plane(), images.count,
-                           channel.count);
-                const Box<T> box{features + (first * geometry.filters + filter.first) * positions,
-                                 images.count, geometry.groups * geometry.filters * positions,
-                                 filter.count, positions, terms, {sums + i * sums_size, sums_pitch, 1}};
-                method.add(box, stage, layout, part, runs);
-            }
-        }
-
-        for (int64_t i = 0; i < group.count; i++) {
-            const int64_t row = (group.first + i) * geometry.filters + filter.first;
-            transpose(sums + i * sums_size, terms, filter.count,
-                      out + row * geometry.terms() + channel.first * geometry.taps());
-        }
-        return true;
-    }
-
-    void transpose(const T* sums, int64_t terms, int64_t filter_count, T* out) const {
-        constexpr int64_t ROWS = gemm::TRANSPOSED_ROWS<T>, COLUMNS = gemm::Shuffled<T>::size;
-        const int64_t pitch = geometry.terms();
-        for (int64_t row = 0; row < filter_count; row += ROWS) {
-            const int64_t rows = std::min(ROWS, filter_count - row);
-            int64_t term = 0;
-            for (; rows == ROWS && term + COLUMNS <= terms; term += COLUMNS) {
-                gemm::transpose_block(sums + term * sums_pitch + row, sums_pitch, out + row * pitch + term, pitch);
-            }
-            for (; term < terms; term++) {
-                for (int64_t i = row; i < row + rows; i++) out[i * pitch + term] = sums[term * sums_pitch + i];
-            }
-        }
-    }
-
-    const Geometry& geometry;
-    const T *image, *features;
-    const Boxes boxes;
-    const Layout layout;
-    int64_t groups, channels, filters, run_length;  // of a task
-    int64_t blocks, sums_pitch, sums_size;
-};
+    if (2 * geometry.filters > LANES<T>)
+        return WeightGradient<T, Tiles<T>>(geometry, image, features).write_to(out);
+    return WeightGradient<T, Dots<T>>(geometry, image, features).write_to(out);
+}
 
 // Operands: weight, image, features. See `geometry_of` for their shapes and the params.
 template <class T>
@@ -282,15 +247,14 @@ struct ConvolveWeightGradient {
     static Status run(Call& call) {
         const Operand &out = call.operands[0], &image = call.operands[1], &features = call.operands[2];
         const Geometry geometry = geometry_of(image, out, features, call.params);
-        const bool succeeded =
-            2 * geometry.filters > LANES<T>
-                ? WeightGradient<T, Tiles<T>>(geometry, image.as<T>(), features.as<T>()).write_to(out.as<T>())
-                : WeightGradient<T, Dots<T>>(geometry, image.as<T>(), features.as<T>()).write_to(out.as<T>());
-        return succeeded ? OK : OUT_OF_MEMORY;
+        return weight_gradient<T>(geometry, image.as<T>(), features.as<T>(), out.as<T>()) ? OK
+                                                                                          : OUT_OF_MEMORY;
     }
 };
 
-const Family family([](Table& table) { add_floats<ConvolveWeightGradient>(table, "convolve_weight_gradient"); });
+const Family family([](Table& table) {
+    add_floats<ConvolveWeightGradient>(table, "convolve_weight_gradient");
+});
 
 }  // namespace
 }  // namespace ctensor::convolution

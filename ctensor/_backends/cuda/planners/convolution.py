@@ -27,6 +27,8 @@ from ctensor._backends.cuda.planners.layout import operands_of
 FEW_FILTERS = 4
 # So many multiply-adds take about as long in one direct launch as the host takes to start several.
 SMALL_WORK = 2**23
+# That holds only while no one thread has a longer sum than this.
+SHORT_SUM = 512
 # The sum for a weight is cut into runs until a multiprocessor has this many blocks.
 BLOCKS_PER_MULTIPROCESSOR = 8
 SHORTEST_RUN = 16 * THREADS
@@ -41,7 +43,8 @@ def _problem(request: Request, image: Operand, weight: Operand, features: Operan
 
 def _suits_direct_sums(problem: Problem) -> bool:
     work = problem.features.numel * problem.channels * problem.taps
-    return problem.filters <= FEW_FILTERS or work <= SMALL_WORK
+    longest_sum = max(problem.channels, problem.filters) * problem.taps
+    return problem.filters <= FEW_FILTERS or (work <= SMALL_WORK and longest_sum <= SHORT_SUM)
 
 
 def _shape_words(problem: Problem, bits: int) -> list[int]:
