@@ -1,4 +1,4 @@
-// Cross-entropy on class indices, and its gradient. All operands are contiguous.
+// Cross-entropy and negative log-likelihood on class indices, and their gradients. Operands are contiguous.
 //
 // A team takes one row of logits after another. Sums over the rows are in float64 and in a fixed order.
 #include "exponentials.cuh"
@@ -71,6 +71,15 @@ struct Partials {
 };
 
 // `partials` is null unless several blocks share a reduction, which `finish` then completes.
+template <class T>
+void deliver(T* out, Total* partials, Total total, int64_t reduction) {
+    if (reduction == NONE) return;
+    total = merge_block(total, Plus());
+    if (thread_in_block() != 0) return;
+    if (partials) partials[blockIdx.x] = total;
+    else *out = T(Wide<T>(total.reduced(reduction)));
+}
+
 template <class T, class Team, class Index>
 __global__ void __launch_bounds__(Team::MAX_THREADS) forward(T* out, Total* partials, Batch<T> batch) {
     Total total = {};
@@ -84,11 +93,21 @@ __global__ void __launch_bounds__(Team::MAX_THREADS) forward(T* out, Total* part
         if (batch.reduction == NONE) out[row] = T(loss);
         else total = total + Total{loss, weight};
     });
-    if (batch.reduction == NONE) return;
-    total = merge_block(total, Plus());
-    if (thread_in_block() != 0) return;
-    if (partials) partials[blockIdx.x] = total;
-    else *out = T(Wide<T>(total.reduced(batch.reduction)));
+    deliver(out, partials, total, batch.reduction);
+}
+
+// A row's loss is one element, so a thread takes a whole row.
+template <class T>
+__global__ void __launch_bounds__(1024) nll_forward(T* out, Total* partials, Batch<T> batch) {
+    Total total = {};
+    for (int64_t row = thread_in_grid(); row < batch.rows; row += threads_in_grid()) {
+        int64_t target = batch.target(row);
+        Wide<T> weight = batch.weight(target), loss = 0;
+        if (target != batch.SKIPPED) loss = -widen(batch.logits[row * batch.classes + target]) * weight;
+        if (batch.reduction == NONE) out[row] = T(loss);
+        else total = total + Total{loss, weight};
+    }
+    deliver(out, partials, total, batch.reduction);
 }
 
 template <class T>
@@ -103,17 +122,20 @@ __global__ void sum_weights(Total* partials, Batch<T> batch) {
     if (thread_in_block() == 0) partials[blockIdx.x] = total;
 }
 
-// A row's gradient is softmax - one_hot(target), scaled. For a mean, `weights` come from `sum_weights`. If
-// there are none, the rows are few enough for every block to add them up itself.
+// The gradient that all rows of a reduced loss share. For a mean, `weights` come from `sum_weights`. If there
+// are none, the rows are few enough for every block to add them up itself.
+template <class T>
+Wide<T> shared_gradient(const T* grad, Partials weights, const Batch<T>& batch) {
+    if (batch.reduction != MEAN) return widen(grad[0]);
+    Total total = weights.count ? weights.merged() : batch.total_weight(thread_in_block(), threads_in_block());
+    return widen(grad[0]) / total.weight;
+}
+
+// A row's gradient is softmax - one_hot(target), scaled.
 template <class T, class Team, class Index>
 __global__ void __launch_bounds__(Team::MAX_THREADS)
     backward(T* __restrict__ grad_logits, const T* grad, Partials weights, Batch<T> batch) {
-    Wide<T> shared_grad = widen(grad[0]);
-    if (batch.reduction == MEAN) {
-        Total total =
-            weights.count ? weights.merged() : batch.total_weight(thread_in_block(), threads_in_block());
-        shared_grad /= total.weight;
-    }
+    Wide<T> shared_grad = shared_gradient(grad, weights, batch);
     batch.template each_row<Team, Index>([&](int64_t row, int64_t target, auto exponentials) {
         const T* logits = batch.logits + row * batch.classes;
         T* out = grad_logits + row * batch.classes;
@@ -131,6 +153,24 @@ __global__ void __launch_bounds__(Team::MAX_THREADS)
             });
         });
     });
+}
+
+// A row's gradient is -one_hot(target), scaled. The logits are not read.
+template <class T, class Team, class Index>
+__global__ void __launch_bounds__(Team::MAX_THREADS)
+    nll_backward(T* grad_logits, const T* grad, Partials weights, Batch<T> batch) {
+    Wide<T> shared_grad = shared_gradient(grad, weights, batch);
+    for (int64_t row = Team::first_line(); row < batch.rows; row += int64_t(gridDim.x) * blockDim.y) {
+        int64_t target = batch.target(row);
+        T* out = grad_logits + row * batch.classes;
+        Wide<T> scale = (batch.reduction == NONE ? widen(grad[row]) : shared_grad) * batch.weight(target);
+        Team::each(out, Index(batch.classes), [&](auto stretch) {
+            stretch.write(out, [](Index i) { return i; }, [&](int, int i) {
+                Index position = stretch.start_of(i / stretch.PER_PACK) + i % stretch.PER_PACK;
+                return target != batch.SKIPPED && position == Index(target) ? -scale : Wide<T>(0);
+            });
+        });
+    }
 }
 
 }  // namespace ctensor::cross_entropy

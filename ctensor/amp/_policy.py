@@ -3,11 +3,13 @@
 _LOWERED = """
     addbmm addmm baddbmm bmm linear matmul mm outer_sum prelu scaled_dot_product_attention
 """
-_LOWERED_ON_CUDA = "addmv addr mv"
+_LOWERED_ON_CUDA = "addmv addr gru_gates lstm_gates mv"
 
 _IN_FLOAT32 = """
-    binary_cross_entropy binary_cross_entropy_with_logits cdist cross_entropy huber_loss kl_div
-    l1_loss mse_loss nll_loss prod smooth_l1_loss
+    binary_cross_entropy binary_cross_entropy_with_logits cdist cosine_embedding_loss cross_entropy
+    ctc_loss general_cross_entropy hinge_embedding_loss huber_loss kl_div l1_loss
+    margin_ranking_loss mse_loss multi_margin_loss multilabel_margin_loss nll_loss poisson_nll_loss
+    prod smooth_l1_loss soft_margin_loss triplet_margin_loss
 """
 _IN_FLOAT32_ON_CUDA = """
     acos asin cosh cosine_similarity cumprod cumsum dist erfinv exp expm1 group_norm layer_norm log

@@ -1,4 +1,4 @@
-"""The forward halves of softmax, cross-entropy and their fused backward ops."""
+"""The forward halves of softmax, the losses on class indices, and their fused backward ops."""
 
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
@@ -13,6 +13,8 @@ REDUCTIONS = {"none": 0, "mean": 1, "sum": 2}
 
 cdef Kernel CROSS_ENTROPY = Kernel("cross_entropy", needs_contiguous=True)
 cdef Kernel CROSS_ENTROPY_BACKWARD = Kernel("cross_entropy_backward", needs_contiguous=True)
+cdef Kernel NLL_LOSS = Kernel("nll_loss", needs_contiguous=True)
+cdef Kernel NLL_LOSS_BACKWARD = Kernel("nll_loss_backward", needs_contiguous=True)
 
 
 def along_a_dim(name: str):
@@ -42,7 +44,7 @@ cdef int check_classification(Tensor logits, Tensor target, Tensor weight, reduc
             f"{shape_list(target)} and {shape_list(logits)}"
         )
     if logits.sizes[0] and not logits.sizes[1]:
-        raise IndexError("cross_entropy() needs at least one class")
+        raise IndexError("a loss on class indices needs at least one class")
     if target.code != INT64:
         raise RuntimeError(f"expected class indices of dtype int64, but found {target.dtype}: convert them with long()")
     if weight is not None and (weight.code != logits.code or not has_shape(weight, 1, logits.sizes + 1)):
@@ -53,24 +55,46 @@ cdef int check_classification(Tensor logits, Tensor target, Tensor weight, reduc
     return reduction == "none"
 
 
-def cross_entropy(input: Tensor, target: Tensor, Tensor weight, reduction, ignore_index: int64_t) -> Tensor:
+cdef Tensor loss_by(Kernel kernel, Tensor input, Tensor target, Tensor weight, reduction, ignore_index):
     cdef int rank = check_classification(input, target, weight, reduction)
     cdef Tensor loss = new_tensor(input.storage.backend, input.code, rank, input.sizes)
     if input.count == 0:
         fill_elements(loss, NAN if reduction == "mean" else 0.0)
     else:
-        CROSS_ENTROPY.launch(input.code, (loss, input, target, weight), (REDUCTIONS[reduction], ignore_index))
+        kernel.launch(input.code, (loss, input, target, weight), (REDUCTIONS[reduction], ignore_index))
     return loss
+
+
+cdef Tensor gradient_by(
+    Kernel kernel, Tensor result, Tensor upstream, Tensor input, Tensor target, Tensor weight, reduction, ignore_index
+):
+    cdef int rank = check_classification(input, target, weight, reduction)
+    if upstream.code != input.code or not has_shape(upstream, rank, input.sizes):
+        raise RuntimeError("the gradient does not have the shape and dtype of the loss")
+    kernel.launch(input.code, (result, upstream, input, target, weight), (REDUCTIONS[reduction], ignore_index))
+    return result
+
+
+def cross_entropy(input: Tensor, target: Tensor, Tensor weight, reduction, ignore_index: int64_t) -> Tensor:
+    return loss_by(CROSS_ENTROPY, input, target, weight, reduction, ignore_index)
 
 
 def cross_entropy_backward(
     upstream: Tensor, input: Tensor, target: Tensor, Tensor weight, reduction, ignore_index: int64_t
 ) -> Tensor:
-    cdef int rank = check_classification(input, target, weight, reduction)
-    if upstream.code != input.code or not has_shape(upstream, rank, input.sizes):
-        raise RuntimeError("the gradient does not have the shape and dtype of the loss")
-    cdef Tensor result = new_tensor(input.storage.backend, input.code, 2, input.sizes)
-    CROSS_ENTROPY_BACKWARD.launch(
-        input.code, (result, upstream, input, target, weight), (REDUCTIONS[reduction], ignore_index)
-    )
-    return result
+    result = new_tensor(input.storage.backend, input.code, input.rank, input.sizes)
+    return gradient_by(CROSS_ENTROPY_BACKWARD, result, upstream, input, target, weight, reduction, ignore_index)
+
+
+def nll_loss(input: Tensor, target: Tensor, Tensor weight, reduction, ignore_index: int64_t) -> Tensor:
+    return loss_by(NLL_LOSS, input, target, weight, reduction, ignore_index)
+
+
+def nll_loss_backward(
+    upstream: Tensor, classes: int64_t, target: Tensor, Tensor weight, reduction, ignore_index: int64_t
+) -> Tensor:
+    if classes < 0:
+        raise ValueError(f"there cannot be {classes} classes")
+    cdef int64_t[2] sizes = [target.count, classes]
+    result = new_tensor(upstream.storage.backend, upstream.code, 2, sizes)
+    return gradient_by(NLL_LOSS_BACKWARD, result, upstream, result, target, weight, reduction, ignore_index)

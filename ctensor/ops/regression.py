@@ -1,9 +1,10 @@
-"""The mean squared error, as one node."""
+"""The hot losses of regression."""
 
 from __future__ import annotations
 
 from ctensor._core import Tensor
-from ctensor.ops._declare import INTERNAL, REDUCING, primitive
+from ctensor.ops._declare import INTERNAL, REDUCING, pointwise, primitive
+from ctensor.ops.copies import widened
 
 
 def _slope(grad: Tensor, error: Tensor) -> Tensor:
@@ -20,3 +21,21 @@ def _slope(grad: Tensor, error: Tensor) -> Tensor:
 def mean_squared_error(input: Tensor, target: Tensor) -> Tensor:
     """The mean of `(input - target) ** 2`."""
     return (input - target).square_().mean()
+
+
+def _huber_slope(error: Tensor, delta: float, scale: float) -> Tensor:
+    return widened(error).clamp(-delta, delta) * scale
+
+
+@pointwise(
+    input=lambda grad, input, target, delta, scale: (
+        grad * _huber_slope(input - target, delta, scale)
+    ),
+    target=lambda grad, input, target, delta, scale: (
+        grad * _huber_slope(target - input, delta, scale)
+    ),
+    forms=INTERNAL,
+    node="HuberLossBackward0",
+)
+def huber(input: Tensor, target: Tensor, delta: float, scale: float) -> Tensor:
+    """`scale` times half the squared error, which goes on as a straight line beyond `delta`."""

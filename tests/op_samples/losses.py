@@ -43,15 +43,22 @@ def cross_entropy(x, *args, **options):
     return nll_loss(log_softmax(x, min(1, x.ndim - 1)), *args, **options)
 
 
-def fused_cross_entropy(x, target, weight, reduction, ignore_index):
-    return cross_entropy(x, target, weight, reduction=reduction, ignore_index=ignore_index)
+def by_position(loss):
+    return lambda x, target, weight, reduction, ignore_index: loss(
+        x, target, weight, reduction=reduction, ignore_index=ignore_index
+    )
 
 
-def cross_entropy_backward(upstream, x, target, weight, reduction, ignore_index):
-    wanted = target[:, None] == np.arange(x.shape[1])
+def shares_and_one_hot(upstream, classes, target, weight, reduction, ignore_index):
+    wanted = target[:, None] == np.arange(classes)
     shares = (wanted.sum(1) if weight is None else wanted @ weight) * (target != ignore_index)
     shares = shares / shares.sum() if reduction == "mean" else shares
-    return (upstream * shares)[:, None] * (softmax(x, 1) - wanted)
+    return (upstream * shares)[:, None], wanted
+
+
+def cross_entropy_backward(upstream, x, *rest):
+    shares, wanted = shares_and_one_hot(upstream, x.shape[1], *rest)
+    return shares * (softmax(x, 1) - wanted)
 
 
 PAIRS = each_reduction((X(3, 4), X(3, 4)), (X(), X()))
@@ -85,12 +92,18 @@ BY_PROBABILITY = each_reduction(
 NO_TARGETS = each_reduction((X(0, 4), Index([])), (X(2, 4), Index([-100, -100])))
 functional("nll_loss", nll_loss, *BY_CLASS)
 functional("nll_loss", nll_loss, *NO_TARGETS, smooth=False)
-functional("cross_entropy", cross_entropy, *BY_CLASS, *SMOOTHED, *BY_PROBABILITY)
+functional("cross_entropy", cross_entropy, *BY_CLASS, *SMOOTHED)
+functional("cross_entropy", cross_entropy, *BY_PROBABILITY, runs="general_cross_entropy")
 functional("cross_entropy", cross_entropy, *NO_TARGETS, smooth=False)
 
 FUSED = [(LOGITS, TARGET, weight, r, 2) for weight in (None, WEIGHT) for r in REDUCTIONS]
-entry("ops.classification.cross_entropy", fused_cross_entropy, *FUSED, dtypes=FLOATS)
+entry("ops.classification.cross_entropy", by_position(cross_entropy), *FUSED, dtypes=FLOATS)
 entry(
     "ops.classification.cross_entropy_backward", cross_entropy_backward,
     *[(X(5) if "none" in call else X(), *call) for call in FUSED], dtypes=FLOATS,
+)  # fmt: skip
+entry("ops.likelihoods.nll_loss", by_position(nll_loss), *FUSED, dtypes=FLOATS)
+entry(
+    "ops.likelihoods.nll_loss_backward", lambda *args: -np.multiply(*shares_and_one_hot(*args)),
+    *[(X(5) if "none" in call else X(), 4, *call[1:]) for call in FUSED], dtypes=FLOATS,
 )  # fmt: skip

@@ -2,9 +2,12 @@
 
 from ctensor.nn.functional import (
     activations,
+    attention,
     convolution,
     distances,
     divergences,
+    dropouts,
+    grids,
     layers,
     losses,
     margins,
@@ -13,9 +16,12 @@ from ctensor.nn.functional import (
     upsampling,
 )
 from ctensor.nn.functional.activations import *
+from ctensor.nn.functional.attention import *
 from ctensor.nn.functional.convolution import *
 from ctensor.nn.functional.distances import *
 from ctensor.nn.functional.divergences import *
+from ctensor.nn.functional.dropouts import *
+from ctensor.nn.functional.grids import *
 from ctensor.nn.functional.layers import *
 from ctensor.nn.functional.losses import *
 from ctensor.nn.functional.margins import *
@@ -25,9 +31,12 @@ from ctensor.nn.functional.upsampling import *
 
 __all__: list[str] = []
 __all__ += activations.__all__
+__all__ += attention.__all__
 __all__ += convolution.__all__
 __all__ += distances.__all__
 __all__ += divergences.__all__
+__all__ += dropouts.__all__
+__all__ += grids.__all__
 __all__ += layers.__all__
 __all__ += losses.__all__
 __all__ += margins.__all__

@@ -30,9 +30,16 @@ from ctensor.nn.modules.activation import (
     Tanhshrink,
     Threshold,
 )
+from ctensor.nn.modules.attention import MultiheadAttention
 from ctensor.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d, BatchNorm3d
 from ctensor.nn.modules.channelshuffle import ChannelShuffle
-from ctensor.nn.modules.container import ModuleDict, ModuleList, Sequential
+from ctensor.nn.modules.container import (
+    ModuleDict,
+    ModuleList,
+    ParameterDict,
+    ParameterList,
+    Sequential,
+)
 from ctensor.nn.modules.conv import (
     Conv1d,
     Conv2d,
@@ -42,10 +49,18 @@ from ctensor.nn.modules.conv import (
     ConvTranspose3d,
 )
 from ctensor.nn.modules.distance import CosineSimilarity, PairwiseDistance
-from ctensor.nn.modules.dropout import Dropout
-from ctensor.nn.modules.flatten import Flatten
+from ctensor.nn.modules.dropout import (
+    AlphaDropout,
+    Dropout,
+    Dropout1d,
+    Dropout2d,
+    Dropout3d,
+    FeatureAlphaDropout,
+)
+from ctensor.nn.modules.flatten import Flatten, Unflatten
 from ctensor.nn.modules.fold import Fold, Unfold
 from ctensor.nn.modules.instancenorm import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d
+from ctensor.nn.modules.lazy import LazyLinear
 from ctensor.nn.modules.linear import Bilinear, Identity, Linear
 from ctensor.nn.modules.loss import (
     BCELoss,
@@ -110,7 +125,15 @@ from ctensor.nn.modules.pooling import (
     MaxUnpool2d,
     MaxUnpool3d,
 )
-from ctensor.nn.modules.sparse import Embedding
+from ctensor.nn.modules.rnn import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNBase, RNNCell, RNNCellBase
+from ctensor.nn.modules.sparse import Embedding, EmbeddingBag
+from ctensor.nn.modules.transformer import (
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 from ctensor.nn.modules.upsampling import Upsample, UpsamplingBilinear2d, UpsamplingNearest2d
 
 __all__ = [
@@ -118,6 +141,9 @@ __all__ = [
     "ELU",
     "GELU",
     "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
     "SELU",
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
@@ -125,6 +151,7 @@ __all__ = [
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3d",
+    "AlphaDropout",
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
@@ -152,9 +179,15 @@ __all__ = [
     "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout1d",
+    "Dropout2d",
+    "Dropout3d",
     "Embedding",
+    "EmbeddingBag",
+    "FeatureAlphaDropout",
     "Flatten",
     "Fold",
+    "GRUCell",
     "GaussianNLLLoss",
     "GroupNorm",
     "Hardshrink",
@@ -172,7 +205,9 @@ __all__ = [
     "LPPool1d",
     "LPPool2d",
     "LPPool3d",
+    "LSTMCell",
     "LayerNorm",
+    "LazyLinear",
     "LeakyReLU",
     "Linear",
     "LocalResponseNorm",
@@ -193,13 +228,19 @@ __all__ = [
     "MultiLabelMarginLoss",
     "MultiLabelSoftMarginLoss",
     "MultiMarginLoss",
+    "MultiheadAttention",
     "NLLLoss",
     "PReLU",
     "PairwiseDistance",
+    "ParameterDict",
+    "ParameterList",
     "PixelShuffle",
     "PixelUnshuffle",
     "PoissonNLLLoss",
     "RMSNorm",
+    "RNNBase",
+    "RNNCell",
+    "RNNCellBase",
     "RReLU",
     "ReLU",
     "ReLU6",
@@ -223,8 +264,14 @@ __all__ = [
     "Tanh",
     "Tanhshrink",
     "Threshold",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "TripletMarginLoss",
     "TripletMarginWithDistanceLoss",
+    "Unflatten",
     "Unfold",
     "Upsample",
     "UpsamplingBilinear2d",

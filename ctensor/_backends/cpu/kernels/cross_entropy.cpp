@@ -1,4 +1,4 @@
-// Cross-entropy on class indices, and its gradient.
+// Cross-entropy and negative log-likelihood on class indices, and their gradients.
 //
 // All operands are contiguous. `logits` is (rows, classes), `target` is int64 (rows,), and `weight` is
 // (classes,) or left out. Params: [reduction, ignore_index].
@@ -130,9 +130,51 @@ struct CrossEntropyBackward {
     }
 };
 
+// As CrossEntropy, for `logits` that are log-probabilities already.
+template <class T>
+struct NllLoss {
+    static Status run(Call& call) {
+        const Batch<T> batch(call.operands + 1, call.params);
+        if (Status status = batch.check_targets(call)) return status;
+        auto loss = [&](int64_t row) -> T {
+            if (batch.is_ignored(row)) return 0;
+            return -batch.logits[row * batch.classes + batch.targets[row]] * batch.weight(row);
+        };
+        T* out = call.operands[0].as<T>();
+        if (batch.reduction != NONE) *out = pairwise_sum(0, batch.rows, loss) / batch.divisor();
+        else for (int64_t row = 0; row < batch.rows; row++) out[row] = loss(row);
+        return OK;
+    }
+};
+
+// As CrossEntropyBackward. Only the shape of `logits` is used, so it may be `grad_logits` again.
+template <class T>
+struct NllLossBackward {
+    static constexpr int64_t GRAIN = 1 << 16;
+
+    static Status run(Call& call) {
+        const Batch<T> batch(call.operands + 2, call.params);
+        if (Status status = batch.check_targets(call)) return status;
+        T* out = call.operands[0].as<T>();
+        const T* grad = call.operands[1].as<T>();
+        T shared_grad = grad[0] / batch.divisor();
+        parallel_for(batch.rows, ceil_div(GRAIN, batch.classes), [&](int64_t begin, int64_t end) {
+            std::fill(out + begin * batch.classes, out + end * batch.classes, T(0));
+            for (int64_t row = begin; row < end; row++) {
+                if (batch.is_ignored(row)) continue;
+                T scale = (batch.reduction == NONE ? grad[row] : shared_grad) * batch.weight(row);
+                out[row * batch.classes + batch.targets[row]] = -scale;
+            }
+        });
+        return OK;
+    }
+};
+
 const Family family([](Table& table) {
     add_floats<CrossEntropy>(table, "cross_entropy");
     add_floats<CrossEntropyBackward>(table, "cross_entropy_backward");
+    add_floats<NllLoss>(table, "nll_loss");
+    add_floats<NllLossBackward>(table, "nll_loss_backward");
 });
 
 }  // namespace

@@ -1,6 +1,8 @@
-"""Cross-entropy on class indices, and its gradient. Params: [reduction, ignore_index]."""
+"""Losses on class indices, and their gradients. Params: [reduction, ignore_index]."""
 
 from __future__ import annotations
+
+import functools
 
 from ctensor._backends.cuda.plan import (
     FLOATS,
@@ -63,27 +65,48 @@ def _forward(request: Request) -> list[Launch]:
         return [_launch("forward", logits, team, [out.data, 0, *batch])]
 
     partials = Address(Scratch(team.blocks * _TOTAL_BYTES))
-    arguments = [out.data, partials, team.blocks, reduction]
-    return [
-        _launch("forward", logits, team, [out.data, partials, *batch]),
-        Launch(f"cross_entropy::finish<{logits.c_type}>", (1,), (BLOCK,), arguments),
-    ]
+    first = _launch("forward", logits, team, [out.data, partials, *batch])
+    return [first, _finish(out, partials, team.blocks, reduction)]
 
 
-@plans("cross_entropy_backward", FLOATS, reads=[0])
-def _backward(request: Request) -> list[Launch]:
+def _finish(out: Operand, partials: Address, count: int, reduction: int) -> Launch:
+    arguments = [out.data, partials, count, reduction]
+    return Launch(f"cross_entropy::finish<{out.c_type}>", (1,), (BLOCK,), arguments)
+
+
+@plans("nll_loss", FLOATS, reads=[0])
+def _nll_forward(request: Request) -> list[Launch]:
+    out, (reduction,) = request.operands[0], request.params
+    assert out is not None
+    logits, batch = _batch(request)
+    kernel, rows = f"cross_entropy::nll_forward<{logits.c_type}>", logits.shape[0]
+    if rows <= _FEW_TURNS * teams.MAX_ROW_THREADS:
+        threads = min(teams.power_of_two_from(max(rows, teams.WARP)), teams.MAX_ROW_THREADS)
+        return [Launch(kernel, (1,), (threads,), [out.data, 0, *batch])]
+
+    blocks = min(blocks_for(rows, BLOCK), teams.busy_threads(request.hardware) // BLOCK)
+    partials = Address(Scratch(blocks * _TOTAL_BYTES))
+    first = Launch(kernel, (blocks,), (BLOCK,), [out.data, partials, *batch])
+    return [first] if reduction == _NONE else [first, _finish(out, partials, blocks, reduction)]
+
+
+def _backward(kernel: str, request: Request) -> list[Launch]:
     out, grad = request.operands[:2]
     assert out is not None
     assert grad is not None
     logits, batch = _batch(request)
     team, rows = _row_teams([logits, out], request), logits.shape[0]
     if request.params[0] != _MEAN or rows <= _FEW_ROWS:
-        return [_launch("backward", logits, team, [out.data, grad.data, 0, 0, *batch])]
+        return [_launch(kernel, logits, team, [out.data, grad.data, 0, 0, *batch])]
 
     blocks = min(blocks_for(rows, _FEW_ROWS), BLOCK)
     weights = Address(Scratch(blocks * _TOTAL_BYTES))
     summing = f"cross_entropy::sum_weights<{logits.c_type}>"
     return [
         Launch(summing, (blocks,), (BLOCK,), [weights, *batch]),
-        _launch("backward", logits, team, [out.data, grad.data, weights, blocks, *batch]),
+        _launch(kernel, logits, team, [out.data, grad.data, weights, blocks, *batch]),
     ]
+
+
+plans("cross_entropy_backward", FLOATS, reads=[0])(functools.partial(_backward, "backward"))
+plans("nll_loss_backward", FLOATS, reads=[0])(functools.partial(_backward, "nll_backward"))

@@ -1,0 +1,17 @@
+"""Lengths of vectors, and comparisons of two."""
+
+from __future__ import annotations
+
+from ctensor._core import Tensor
+from ctensor.ops import div
+from ctensor.ops._types import Ints
+from ctensor.ops.distances import bilinear, cosine_similarity, pairwise_distance, pdist
+
+__all__ = ["bilinear", "cosine_similarity", "normalize", "pairwise_distance", "pdist"]
+
+
+def normalize(
+    input: Tensor, p: float = 2.0, dim: Ints = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
+    """Divide each vector along `dim` by its `p`-norm, or by `eps` if that is more."""
+    return div(input, input.norm(p, dim, True).clamp_min(eps), out=out)
