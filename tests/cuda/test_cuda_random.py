@@ -155,12 +155,10 @@ def test_integers_that_round_stay_in_range():
     assert drawn.min() >= 4097 and drawn.max() < 4120
 
 
-@pytest.mark.parametrize("count", [0, 1, 300, 1024, 1025, 70_001])
-def test_randperm_sorts_by_bucket_and_key(count):
-    keys, words = blocks(count).view(np.uint64).T
-    bucket_count = math.ceil(count / 64) if count > 1024 else 1
-    buckets = [int(word) * bucket_count >> 64 for word in words]
-    assert ct.randperm(count, device="cuda").tolist() == np.lexsort([keys, buckets]).tolist()
+@pytest.mark.parametrize("count", [0, 1, 300, 5001])
+def test_randperm_sorts_random_keys(count):
+    keys = bits(count, 64).view(np.int64)
+    assert ct.randperm(count, device="cuda").tolist() == keys.argsort().tolist()
 
 
 def test_every_permutation_is_as_likely():

@@ -11,25 +11,21 @@ from ctensor import dtypes
 from ctensor._backends.cuda.plan import (
     EVERY_DTYPE,
     FLOATS,
-    Address,
     Integer,
     Launch,
     Real,
     Request,
-    Scratch,
     Step,
     Word,
     blocks_for,
     plans,
+    temporary,
 )
+from ctensor._backends.cuda.planners.sort import sorting_steps
 
 THREADS = 256
 BLOCKS_PER_MULTIPROCESSOR = 32
 STREAMS = (Integer(0), Integer(1))  # the `RandomStreams` of philox.cuh
-
-# These two are as in permutation.cu.
-SHORT, SCAN_THREADS = 1024, 1024
-MEAN_BUCKET_SIZE = 64
 
 
 def _plan_fill(kernel: str, params: tuple[Word, ...], request: Request) -> list[Step]:
@@ -55,17 +51,9 @@ plans("random_integers", EVERY_DTYPE)(
 def _plan_permutation(request: Request) -> list[Step]:
     (out,) = request.operands
     assert out is not None
-    count, block = out.numel, (THREADS,)
-    each_index = (blocks_for(count, THREADS),)
-    if count <= SHORT:
-        return [Launch("permutation::sort_short", each_index, block, [out.data, count, *STREAMS])]
-    bucket_count = blocks_for(count, MEAN_BUCKET_SIZE)
-    entries, counters = Address(Scratch(16 * count)), Address(Scratch(8 * bucket_count))
-    buckets: list[Word] = [entries, counters, count, bucket_count, *STREAMS]
+    # Sorting 64 random bits for each position: two are almost never alike.
+    keys = temporary(dtypes.int64, out.shape)
     return [
-        Launch("permutation::clear", (blocks_for(bucket_count, THREADS),), block, buckets),
-        Launch("permutation::count_sizes", each_index, block, buckets),
-        Launch("permutation::find_starts", (1,), (min(bucket_count, SCAN_THREADS),), buckets),
-        Launch("permutation::deal", each_index, block, buckets),
-        Launch("permutation::sort_buckets", each_index, block, [*buckets, out.data]),
+        *_plan_fill("integers", (0, 0), request._replace(operands=[keys])),
+        *sorting_steps(out, keys, 0),
     ]
