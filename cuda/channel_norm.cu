@@ -47,7 +47,8 @@ struct Measurements {
 // If blocks share a line, each leaves its part in `shares`.
 template <class T, class Team, class Index>
 __global__ void __launch_bounds__(NORM_THREADS) moments(
-    Measurements<Wide<T>> results, Moments<Wide<T>>* shares, const T* __restrict__ input, Parts<Index> lines) {
+    Measurements<Wide<T>> results, Moments<Wide<T>>* shares, const T* __restrict__ input,
+    Parts<Index> lines) {
     using Found = Moments<Wide<T>>;
     const Place<Team, Index> place(lines);
     input += place.start;
@@ -82,10 +83,14 @@ struct Known {
     int64_t strips, channels;
     double eps;
 
-    template <class Index> Index line(Index strip) const { return strip / Index(strips); }
-    template <class Index> Real mean(Index strip) const { return means[line(strip)]; }
-    template <class Index> Real scale(Index strip) const { return 1 / sqrt(variances[line(strip)] + Real(eps)); }
-    template <class Index> Real weight(Index strip) const { return weights ? weights[strip % Index(channels)] : 1; }
+    template <class Index>
+    Index line(Index strip) const { return strip / Index(strips); }
+    template <class Index>
+    Real mean(Index strip) const { return means[line(strip)]; }
+    template <class Index>
+    Real scale(Index strip) const { return 1 / sqrt(variances[line(strip)] + Real(eps)); }
+    template <class Index>
+    Real weight(Index strip) const { return weights ? weights[strip % Index(channels)] : 1; }
 };
 
 template <class T, class Team, class Index>
@@ -121,7 +126,8 @@ __global__ void __launch_bounds__(NORM_THREADS) strip_sums(
     for (int part = 0; part < Team::LINES; part++) means[part] = known.mean(Index(place.first + part));
     Sums<Real> sums[Team::LINES] = {};
     Team::each(input + place.start, place.length, [&](auto stretch) {
-        auto grads = stretch.read(grad + place.start, place), elements = stretch.read(input + place.start, place);
+        auto grads = stretch.read(grad + place.start, place);
+        auto elements = stretch.read(input + place.start, place);
 #pragma unroll
         for (int part = 0; part < Team::LINES; part++) {
             auto term = [&](int i) {
@@ -175,7 +181,8 @@ __global__ void __launch_bounds__(NORM_THREADS) backward(
         offsets[part] = sums.sum * share;
     }
     Team::each(input + place.start, place.length, [&](auto stretch) {
-        auto grads = stretch.read(grad + place.start, place), elements = stretch.read(input + place.start, place);
+        auto grads = stretch.read(grad + place.start, place);
+        auto elements = stretch.read(input + place.start, place);
         stretch.write(grad_input + place.start, place, [&](int part, int i) {
             Real taken_back = fma(elements(part, i) - means[part], slopes[part], offsets[part]);
             return grads(part, i) * gains[part] - (measured ? taken_back : 0);

@@ -12,7 +12,7 @@ constexpr int THREADS = 256;
 
 template <class Index> using Unsigned = Either<sizeof(Index) == 4, uint32_t, uint64_t>;
 
-// The operand that is written, which has `threads` groups of PLANES elements.
+// The shape of the operand that is written, and how many threads that takes.
 template <class Index>
 struct Written {
     int64_t threads, planes;
@@ -79,7 +79,8 @@ __global__ void __launch_bounds__(THREADS) maximum(
 
 template <class T, class Index>
 __global__ void __launch_bounds__(THREADS) average(
-    T* __restrict__ out, const T* __restrict__ input, Axes axes, Averaging averaging, Written<Index> written) {
+    T* __restrict__ out, const T* __restrict__ input, Axes axes, Averaging averaging,
+    Written<Index> written) {
     if (thread_in_grid() >= written.threads) return;
     const Position<Index> at(written);
     const Window<Index> window = window_at(axes, at.z, at.y, at.x);
@@ -117,7 +118,8 @@ struct Covers {
     template <class Visit>
     void each(const Axes& axes, const Position<Index>& at, Visit visit) const {
         Index rows = axes.height.count, columns = axes.width.count;
-        Index back = depth.end(at.z, axes.depth.count), top = height.begin(at.y), bottom = height.end(at.y, rows);
+        Index back = depth.end(at.z, axes.depth.count);
+        Index top = height.begin(at.y), bottom = height.end(at.y, rows);
         Index left = width.begin(at.x), right = width.end(at.x, columns);
         for (Index z = depth.begin(at.z); z < back; z++) {
             for (Index y = top; y < bottom; y++) {

@@ -120,6 +120,15 @@ def test_a_refused_or_empty_batch_leaves_the_running_statistics_alone():
     assert layer.running_mean.tolist() == layer.weight.grad.tolist() == [0, 0, 0]
 
 
+def test_only_an_old_checkpoint_may_lack_the_count_of_batches():
+    model = nn.Sequential(nn.BatchNorm1d(3))
+    state = model.state_dict()
+    del state["0.num_batches_tracked"]
+    assert not model.load_state_dict(dict(state)).missing_keys
+    with pytest.raises(RuntimeError, match="num_batches_tracked"):
+        model.load_state_dict(state)
+
+
 REFUSALS = {
     "whose shape ends with it": lambda x: F.layer_norm(x, (4,)),
     "floating-point input": lambda x: F.rms_norm(x.long(), (5,)),

@@ -58,10 +58,11 @@ struct Axes {
     // Calls visit(offset) for each element of a window, in row-major order.
     template <class Index, class Visit>
     void each(const Window<Index>& window, Visit visit) const {
+        Index across = window.width.end - window.width.begin;
         for (Index z = window.depth.begin; z < window.depth.end; z += Index(depth.dilation)) {
             for (Index y = window.height.begin; y < window.height.end; y += Index(height.dilation)) {
-                Index row = offset(z, y, Index(0)), end = row + window.width.end;
-                for (Index at = row + window.width.begin; at < end; at += Index(width.dilation)) visit(at);
+                Index first = offset(z, y, window.width.begin);
+                for (Index x = 0; x < across; x += Index(width.dilation)) visit(first + x);
             }
         }
     }
@@ -73,7 +74,7 @@ struct Averaging {
 
     template <class T, class Index>
     T divisor(const Window<Index>& window) const {
-        auto size = [&](Span<Index> span) { return T(counts_padding ? span.padded : span.end - span.begin); };
+        auto size = [&](const auto& span) { return T(counts_padding ? span.padded : span.end - span.begin); };
         return fixed ? T(fixed) : size(window.depth) * size(window.height) * size(window.width);
     }
 };

@@ -18,9 +18,10 @@ _WIDE = {
 
 def wide_dtype(input: Tensor) -> DType:
     """The dtype of a norm's statistics and arithmetic."""
-    if input.dtype not in _WIDE:
-        raise RuntimeError(f"a norm needs a floating-point input, but got {input.dtype}")
-    return _WIDE[input.dtype]
+    try:
+        return _WIDE[input.dtype]
+    except KeyError:
+        raise RuntimeError(f"a norm needs a floating-point input, but got {input.dtype}") from None
 
 
 def new_wide(input: Tensor, shape: Shape) -> Tensor:
@@ -44,10 +45,12 @@ def check_parameter(name: str, parameter: Tensor | None, shape: Shape, input: Te
 
 
 def widened(name: str, parameter: Tensor | None, shape: Shape, input: Tensor) -> Tensor | None:
-    check_parameter(name, parameter, shape, input)
-    if parameter is None or parameter.element_size() > 2:
+    if parameter is None or (
+        parameter.dtype is _WIDE.get(input.dtype) and parameter.shape == shape
+    ):
         return parameter
-    return parameter.float()
+    check_parameter(name, parameter, shape, input)
+    return parameter.to(wide_dtype(input))
 
 
 def standardised(input: Tensor, dims: tuple[int, ...], eps: float) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -34,19 +35,20 @@ class _Lines(NamedTuple):
     channels: int
 
 
-def _lines_of(input: Tensor, groups: int | None) -> _Lines:
+@functools.lru_cache(maxsize=256)
+def _lines_of(shape: tuple[int, ...], groups: int | None) -> _Lines:
     """Without `groups`, a line is a channel across the whole batch."""
-    if input.ndim < 2:
+    if len(shape) < 2:
         raise RuntimeError(
-            f"Expected an input with a batch dim and a channel dim, but got {input.ndim} dims"
+            f"Expected an input with a batch dim and a channel dim, but got {len(shape)} dims"
         )
-    batch, channels, *rest = input.shape
+    batch, channels, *rest = shape
     if groups is None:
         return _Lines(batch, channels, 1, math.prod(rest), channels)
     if groups < 1 or channels % groups:
         raise RuntimeError(
             "Expected number of channels in input to be divisible by num_groups, "
-            f"but got input of shape {list(input.shape)} and num_groups={groups}"
+            f"but got input of shape {list(shape)} and num_groups={groups}"
         )
     return _Lines(1, batch * groups, channels // groups, math.prod(rest), channels)
 
@@ -93,7 +95,7 @@ def channel_norm_backward(
 ) -> tuple[Tensor | None, Tensor, Tensor]:  # fmt: skip
     """The gradients of the input, if `of_input`, and of the weight and the bias."""
     require_alike("channel_norm_backward", input, (upstream,))
-    lines = _lines_of(input, groups)
+    lines = _lines_of(input.shape, groups)
     shares = (lines.channels,) if groups is None else (len(input), lines.channels)
     by_weight, by_bias = new_wide(input, shares), new_wide(input, shares)
     by_input = new_like(input) if of_input else None
@@ -119,8 +121,10 @@ def measure_batch(
     running_var: Tensor | None, momentum: float,
 ) -> None:  # fmt: skip
     """Write each channel's mean and variance, and move the running ones towards them."""
-    lines = _lines_of(input, None)
-    require_alike("measure_batch", new_wide(input, (lines.channels,)), (mean, variance))
+    lines = _lines_of(input.shape, None)
+    if mean.dtype is not wide_dtype(input) or mean.shape != (lines.channels,):
+        raise RuntimeError(f"the mean must hold one {wide_dtype(input)} for each channel")
+    require_alike("measure_batch", mean, (variance,))
     if (running_mean is None) != (running_var is None):
         raise ValueError("running_mean and running_var must either both be None or neither be None")
     running = (
@@ -128,14 +132,14 @@ def measure_batch(
         widened("running_var", running_var, (lines.channels,), input),
     )
     _measure(input, lines, (mean, variance, *running), momentum)
-    for buffer, updated in zip((running_mean, running_var), running, strict=True):
+    for buffer, updated in (running_mean, running[0]), (running_var, running[1]):
         if buffer is not None and updated is not None and updated is not buffer:
             buffer.copy_(updated)
 
 
 @fused(
     lambda input, mean, variance, weight, bias, eps, measured: (
-        _normalise(input, _lines_of(input, None), mean, variance, weight, bias, eps),
+        _normalise(input, _lines_of(input.shape, None), mean, variance, weight, bias, eps),
         None,
     ),
     lambda grad, wanted, input, mean, variance, weight, eps, measured: channel_norm_backward(
@@ -151,7 +155,7 @@ def native_batch_norm(
 
     `measured` says that `mean` and `variance` are those of the input, and so change with it.
     """
-    shape = (_lines_of(input, None).channels, *[1] * (input.ndim - 2))
+    shape = (_lines_of(input.shape, None).channels, *[1] * (input.ndim - 2))
     if measured:
         standard = standardised(input, (0, *range(2, input.ndim)), eps)
     else:
@@ -167,7 +171,7 @@ def native_batch_norm(
 def _normalise_groups(
     input: Tensor, num_groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor]:
-    lines = _lines_of(input, num_groups)
+    lines = _lines_of(input.shape, num_groups)
     moments = new_wide(input, (2, lines.lines))
     mean, variance = moments[0], moments[1]
     _measure(input, lines, (mean, variance, None, None), 0.0)
@@ -190,6 +194,6 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Standardise each group of channels in each sample, then scale and shift each channel."""
-    lines = _lines_of(input, num_groups)
+    lines = _lines_of(input.shape, num_groups)
     standard = standardised(input.reshape(lines.lines, lines.strips * lines.inner), (1,), eps)
     return _with_parameters(standard.reshape(input.shape), input, weight, bias)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from op_samples.arguments import FLOATS, Given, Index, Positive, X
+from op_samples.arguments import FLOATS, Given, Index, Positive, Small, X
 from op_samples.table import entry
 
 WIDE = FLOATS[2:]
@@ -93,6 +93,19 @@ def resized(x, size, mode="nearest", align_corners=False):
     return x
 
 
+def affine_grid(theta, size, align_corners):
+    x, y = np.meshgrid(np.linspace(-1, 1, size[3]), np.linspace(-1, 1, size[2]))
+    return np.einsum("nij,jhw->nhwi", theta, [x, y, np.ones_like(x)])
+
+
+def grid_sample(x, grid, align_corners):
+    def weights(axis, length):
+        places = (grid[..., axis, None] + 1) / 2 * (length - 1)
+        return np.maximum(1 - np.abs(places - np.arange(length)), 0)
+
+    return np.einsum("ncyx,nhwy,nhwx->nchw", x, weights(1, x.shape[2]), weights(0, x.shape[3]))
+
+
 def pixel_shuffle(x, r):
     result = np.empty((len(x) // r**2, x.shape[1] * r, x.shape[2] * r))
     for row, column in np.ndindex(r, r):
@@ -147,6 +160,8 @@ pool(
     (X(1, 1, 2, 3), {"size": (3, 2), "mode": "bilinear"}),
     (X(1, 2, 3), {"size": (5,), "mode": "linear", "align_corners": True}),
 )  # fmt: skip
+pool("affine_grid", affine_grid, (X(1, 2, 3), (1, 1, 2, 3), True))
+pool("grid_sample", grid_sample, (X(1, 2, 2, 3), Small(1, 1, 3, 2), {"align_corners": True}))
 pool("pixel_shuffle", pixel_shuffle, (X(8, 1, 2), 2))
 pool("pixel_unshuffle", pixel_unshuffle, (X(2, 2, 4), 2))
 pool("channel_shuffle", lambda x, groups: x[:, [0, 3, 1, 4, 2, 5]], (X(1, 6, 2), 2))

@@ -10,15 +10,14 @@ from typing import Any, TypeAlias
 from ctensor import dtypes
 from ctensor._core import Tensor
 from ctensor.ops import pooling
-from ctensor.ops._sliding import Sliding, as_ints, per_dim
-from ctensor.ops._types import Ints
+from ctensor.ops._sliding import Sliding, per_dim
+from ctensor.ops._types import Ints, Shape
 
 Windows: TypeAlias = tuple[int, ...]
 OutputSize: TypeAlias = int | Sequence[int | None] | None
 
 
-def _image_of(dims: int, input: Tensor) -> tuple[int, ...]:
-    shape = tuple(input.shape)
+def _image_of(dims: int, shape: Shape) -> Shape:
     if len(shape) - dims not in (1, 2) or 0 in shape[-dims:]:
         raise RuntimeError(
             f"Expected a {dims + 1}D or {dims + 2}D (batched) input whose last {dims} dims are not "
@@ -31,12 +30,13 @@ def _stride_or_size(stride: Ints | None, kernel_size: Ints) -> Ints:
     return kernel_size if stride is None or stride in ((), []) else stride
 
 
-@functools.lru_cache(maxsize=256)
-def _slide(image: tuple[int, ...], ceil_mode: bool, kernel_size: Ints, *settings: Ints) -> Windows:
-    sizes, sliding = (
-        per_dim("kernel_size", kernel_size, len(image), 1),
-        Sliding.of(len(image), *settings),
-    )
+@functools.lru_cache(maxsize=256, typed=True)
+def _slide(
+    dims: int, shape: Shape, kernel_size: Ints, strides: Ints | None, paddings: Ints,
+    dilations: Ints, ceil_mode: bool,
+) -> Windows:  # fmt: skip
+    image, sizes = _image_of(dims, shape), per_dim("kernel_size", kernel_size, dims, 1)
+    sliding = Sliding.of(dims, _stride_or_size(strides, kernel_size), paddings, dilations)
     windows: Windows = ()
     for length, span, size, stride, padding, dilation in zip(
         image, sliding.spans(sizes), sizes, *sliding, strict=True
@@ -57,22 +57,15 @@ def _slide(image: tuple[int, ...], ceil_mode: bool, kernel_size: Ints, *settings
     return windows
 
 
-def sliding(
-    dims: int, input: Tensor, kernel_size: Ints, stride: Ints | None, padding: Ints, dilation: Ints,
-    ceil_mode: bool,
-) -> Windows:  # fmt: skip
-    return _slide(
-        _image_of(dims, input),
-        bool(ceil_mode),
-        as_ints("kernel_size", kernel_size),
-        as_ints("stride", _stride_or_size(stride, kernel_size)),
-        as_ints("padding", padding),
-        as_ints("dilation", dilation),
-    )
+def sliding(dims: int, input: Tensor, *settings: Any) -> Windows:
+    """`settings` are the kernel size, the stride, the padding, the dilation and `ceil_mode`."""
+    if list in map(type, settings):
+        settings = tuple(tuple(x) if isinstance(x, list) else x for x in settings)
+    return _slide(dims, input.shape, *settings)
 
 
 def adaptive(dims: int, input: Tensor, output_size: OutputSize) -> Windows:
-    image = _image_of(dims, input)
+    image = _image_of(dims, input.shape)
     given = output_size if isinstance(output_size, Sequence) else [output_size] * dims
     if len(given) == dims:
         given = [length if n is None else n for n, length in zip(given, image, strict=True)]
@@ -136,7 +129,7 @@ def unpool(
     dims: int, input: Tensor, indices: Tensor, kernel_size: Ints, stride: Ints | None,
     padding: Ints, output_size: Sequence[int] | None,
 ) -> Tensor:  # fmt: skip
-    counts = _image_of(dims, input)
+    counts = _image_of(dims, input.shape)
     if indices.shape != input.shape or indices.dtype is not dtypes.int64:
         raise RuntimeError(
             f"Expected int64 indices of the input's shape {list(input.shape)}, "

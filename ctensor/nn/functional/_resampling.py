@@ -28,12 +28,12 @@ def cubic(slope: float) -> Filter:
     return weight_at
 
 
-def _arithmetic_dtype(input: Tensor) -> DType:
+def arithmetic_dtype(input: Tensor) -> DType:
     return dtypes.float64 if input.dtype is dtypes.float64 else dtypes.float32
 
 
 def _steps(count: int, input: Tensor) -> Tensor:
-    return positions(count, input).to(_arithmetic_dtype(input))
+    return positions(count, input).to(arithmetic_dtype(input))
 
 
 def _weighted_sum(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from ctensor._core import Tensor
+from ctensor.nn.functional._pooling import average
 from ctensor.ops._norms import check_parameter, new_wide, wide_dtype
 from ctensor.ops.channel_norms import group_norm, measure_batch, native_batch_norm
 from ctensor.ops.layer_norms import layer_norm, rms_norm
-from ctensor.ops.pooling import avg_pool
 
 __all__ = [
     "batch_norm",
@@ -104,7 +104,9 @@ def local_response_norm(
         raise ValueError(f"size must be at least 1, but is {size}")
     if input.numel() == 0:
         return input
-    squares = (input * input).flatten(2).to(wide_dtype(input))
+    wide = input.to(wide_dtype(input)) if input.is_floating_point() else input
+    squares = (wide * wide).flatten(2)
     windows = (input.shape[1], size, 1, size // 2, 1, squares.shape[2], 1, 1, 0, 1)
-    mean_squares = avg_pool(squares, windows, True, size).view(input.shape)
-    return (input / (mean_squares * alpha + k).pow(beta)).to(input.dtype)
+    mean_squares = average(squares, windows, True, size).view(input.shape)
+    result = wide / (mean_squares * alpha + k).pow(beta)
+    return result if wide is input else result.to(input.dtype)

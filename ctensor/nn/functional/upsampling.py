@@ -95,9 +95,9 @@ def interpolate(
     blends = mode in _DIMS_OF_BLENDS
     if blends and not input.is_floating_point() and input.dtype is not dtypes.uint8:
         raise RuntimeError(f"{mode} interpolation needs floats or uint8, not {input.dtype}")
-    weight_at, reach = _resampling.triangle, 1
-    if mode == "bicubic":
-        weight_at, reach = _resampling.cubic(-0.5 if antialias else -0.75), 2
+    reach = 2 if mode == "bicubic" else 1
+    cubic = _resampling.cubic(-0.5 if antialias else -0.75)
+    weight_at = cubic if mode == "bicubic" else _resampling.triangle
 
     # The last dim is the slowest to pick from, so it is resized while the image is at its smallest.
     dims, result = range(len(image)), input
@@ -105,6 +105,9 @@ def interpolate(
         count, step = sizes[dim], steps[dim]
         if align_corners:
             step = (image[dim] - 1) / (count - 1) if count > 1 else 0
+        # As in PyTorch, most blends leave a dim of the same size alone, whatever the scale.
+        if count == image[dim] and (step == 1 or antialias or (blends and mode != "bicubic")):
+            continue
         if not blends:
             result = _resampling.nearest(result, dim + 2, count, step, mode == "nearest-exact")
         elif antialias:
@@ -112,6 +115,8 @@ def interpolate(
         else:
             aligned = bool(align_corners)
             result = _resampling.blend(result, dim + 2, count, step, aligned, weight_at, reach)
+    if result is input:
+        return input.clone()
     if blends and input.dtype is dtypes.uint8:
         result = result.round().clamp(0, 255)
     return result.to(input.dtype)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from typing import Any
+
 from ctensor import dtypes, ops
 from ctensor._core import Tensor
 from ctensor.devices import Device
@@ -65,6 +69,14 @@ class _NormBase(Module):
         """Start with a scale of 1, no shift and no batches seen."""
         self.reset_running_stats()
         _affine.reset(self.weight, self.bias)
+
+    def _complete_old_state(self, state_dict: dict[str, Any], prefix: str, version: int) -> None:
+        if version < 2 and self.num_batches_tracked is not None:
+            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+
+    def _upgrade(self, state_dict: dict[str, Any], prefix: str, version: int) -> None:
+        if version < 2 and self.num_batches_tracked is not None:
+            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
 
     def _check_input_dim(self, input: Tensor) -> None:
         if self._ranks and input.ndim not in self._ranks:

@@ -4,8 +4,6 @@
 // of its strips lies in one channel: strip `i`, counting across lines, in channel `i % channels`. Batch norm
 // has a line for each channel. Group norm has an `outer` of 1, and a line for each group of each sample.
 // A `weight` or a `bias` may be left out. Params begin with: [outer, lines, strips, inner, channels].
-#include <cmath>
-
 #include "norms.hpp"
 #include "table.hpp"
 
@@ -21,9 +19,16 @@ struct Channels {
 
     int64_t run() const { return strips * inner; }
 
-    template <class T>
-    T of_strip(const T* numbers, int64_t line, int64_t strip, T missing) const {
-        return numbers ? numbers[(line * strips + strip) % channels] : missing;
+    // Returns a function from a strip to its weight or bias in each line of a group.
+    template <class T, class Group>
+    auto of_strips(const T* numbers, T missing, Group group, int64_t first_line) const {
+        int64_t first = first_line * strips % channels;
+        return [=, channels = channels](int64_t strip) {
+            return per_line<T>(group, [&](int64_t i) {
+                int64_t channel = first + strip + i;
+                return numbers ? numbers[channel < channels ? channel : channel % channels] : missing;
+            });
+        };
     }
 
     // Calls visit(group, first_line) until all lines are done. A group has `width` elements of each run.
@@ -40,6 +45,14 @@ struct Channels {
         }
     }
 };
+
+// 1 / sqrt(variance + eps) of each line.
+template <class T, class Group>
+PerLine<T> line_scales(Group group, const T* variances, T eps) {
+    PerLine<T> scales = per_line<T>(group, [=](int64_t line) { return variances[line]; });
+    for (int64_t i = 0; i < group.slots(); i++) scales[i] = T(1) / xsimd::sqrt(scales[i] + eps);
+    return scales;
+}
 
 // Operands: [mean, variance, running_mean, running_var, input]. Params end with: [momentum].
 // Unless they are left out, the running statistics move towards the mean and the unbiased variance.
@@ -76,19 +89,18 @@ struct ChannelNorm {
         T eps = call.params[5].real;
         shape.in_groups<T>(shape.inner, [&](auto group, int64_t first) {
             PerLine<T> means = per_line<T>(group, [&](int64_t i) { return mean[first + i]; });
+            PerLine<T> scales = line_scales(group, variance + first, eps);
+            auto weights_of = shape.of_strips(weight, T(1), group, first);
+            auto biases_of = shape.of_strips(bias, T(0), group, first);
             for (int64_t strip = 0; strip < shape.strips; strip++) {
-                PerLine<T> scales = per_line<T>(group, [&](int64_t i) {
-                    return shape.of_strip(weight, first + i, strip, T(1)) / std::sqrt(variance[first + i] + eps);
-                });
-                PerLine<T> shifts = per_line<T>(group, [&](int64_t i) {
-                    return shape.of_strip(bias, first + i, strip, T(0));
-                });
+                PerLine<T> gains = weights_of(strip), shifts = biases_of(strip);
+                for (int64_t slot = 0; slot < group.slots(); slot++) gains[slot] *= scales[slot];
                 int64_t start = first * shape.run() + strip * shape.inner;
                 T* out = call.operands[0].as<T>() + start;
                 const T* input = call.operands[1].as<T>() + start;
-                group.each([out, input, &means, &scales, &shifts](auto spot) {
+                group.each([out, input, &means, &gains, &shifts](auto spot) {
                     Vec<T> distance = spot.load(input) - means[spot.slot];
-                    spot.store(out, xsimd::fma(distance, scales[spot.slot], shifts[spot.slot]));
+                    spot.store(out, xsimd::fma(distance, gains[spot.slot], shifts[spot.slot]));
                 });
             }
         });
@@ -103,7 +115,7 @@ template <class T>
 struct ChannelNormBackward {
     static Status run(Call& call) {
         const Channels shape(call.params);
-        shape.in_groups<T>(shape.inner, [&](auto group, int64_t first) { differentiate(call, group, first); });
+        shape.in_groups<T>(shape.inner, [&](auto group, int64_t at) { differentiate(call, group, at); });
         return OK;
     }
 
@@ -117,14 +129,11 @@ struct ChannelNormBackward {
         auto at_strip = [&](int operand, int64_t strip) {
             return operands[operand].as<T>() + first * shape.run() + strip * shape.inner;
         };
-        auto weights_of = [&](int64_t strip) {
-            return per_line<T>(group, [&](int64_t i) { return shape.of_strip(weight, first + i, strip, T(1)); });
-        };
+        auto weights_of = shape.of_strips(weight, T(1), group, first);
 
         PerLine<T> means = per_line<T>(group, [&](int64_t i) { return mean[first + i]; });
-        PerLine<T> scales = per_line<T>(group, [&](int64_t i) {
-            return 1 / std::sqrt(variance[first + i] + eps);
-        });
+        PerLine<T> scales = line_scales(group, variance + first, eps);
+        T per_element = 1 / T(shape.outer * shape.run());
         // A line's gradient loses offset + slope * (input - mean), which its statistics take back.
         PerLine<T> offsets, slopes;
         for (int64_t slot = 0; slot < group.slots(); slot++) offsets[slot] = slopes[slot] = T(0);
@@ -136,7 +145,7 @@ struct ChannelNormBackward {
             PerLine<T> sums = line_sums<T>(group, [grad](auto spot) { return spot.load(grad); });
             PerLine<T> weights = weights_of(strip);
             for (int64_t slot = 0; slot < group.slots(); slot++) {
-                Vec<T> share = weights[slot] / T(shape.outer * shape.run());
+                Vec<T> share = weights[slot] * per_element;
                 dots[slot] *= scales[slot];
                 offsets[slot] += share * sums[slot];
                 slopes[slot] += share * dots[slot] * scales[slot];

@@ -34,7 +34,7 @@ struct LayerNorm {
     static Status run(Call& call) {
         int64_t count = call.operands[1].sizes[1], length = call.operands[0].numel / count;
         parallel_for(count, ceil_div(TASK_ELEMENTS, length), [&](int64_t begin, int64_t end) {
-            in_groups<T>(begin, end, length, [&](Rows<T> rows, int64_t first) { normalise(call, rows, first); });
+            in_groups<T>(begin, end, length, [&](Rows<T> rows, int64_t at) { normalise(call, rows, at); });
         });
         return OK;
     }
@@ -48,7 +48,8 @@ struct LayerNorm {
         T eps = call.params[1].real;
 
         bool centred = call.params[0].integer;
-        PerLine<T> means = centred ? line_means(rows, input) : per_line<T>(rows, [](int64_t) { return T(0); });
+        auto zero = [](int64_t) { return T(0); };
+        PerLine<T> means = centred ? line_means(rows, input) : per_line<T>(rows, zero);
         PerLine<T> squares = line_squares(rows, input, means);
         PerLine<T> scales = per_line<T>(rows, [&](int64_t row) {
             statistics[row] = rows.number(means, row);

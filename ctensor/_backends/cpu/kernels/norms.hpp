@@ -8,6 +8,7 @@ namespace ctensor {
 // A group of one line, which lies in `count` runs of `run` elements that start `stride` apart.
 template <class T>
 struct Runs {
+    static constexpr int64_t BLOCK = Rows<T>::BLOCK, MAX_RUNS = 32;
     static constexpr int64_t lines = 1;
     int64_t count, run, stride;
     int64_t length = count * run;
@@ -15,7 +16,6 @@ struct Runs {
     static constexpr int64_t slots() { return 1; }
     static int64_t offset(int64_t, int64_t) { return 0; }
     static T number(const PerLine<T>& numbers, int64_t) { return numbers[0].data[0]; }
-    static Vec<T> slot_of(const T* numbers, int64_t) { return *numbers; }
 
     template <class Visit>
     [[gnu::flatten]] void each(const Visit& visit) const {
@@ -30,8 +30,11 @@ struct Runs {
     // Adds up term(spot) lane by lane, pairwise between blocks. The first run begins at `start`.
     template <class Term>
     Vec<T> sum(int64_t start, const Term& term) const {
-        constexpr int64_t BLOCK = Rows<T>::BLOCK, MAX_RUNS = 32;
-        if (length <= BLOCK && count <= MAX_RUNS) return sum_block(start, term);
+        return length <= BLOCK && count <= MAX_RUNS ? sum_block(start, term) : sum_halves(start, term);
+    }
+
+    template <class Term>
+    [[gnu::noinline]] Vec<T> sum_halves(int64_t start, const Term& term) const {
         if (count > 1) {
             int64_t half = count / 2;
             return Runs{half, run, stride}.sum(start, term) +
@@ -42,7 +45,7 @@ struct Runs {
     }
 
     template <class Term>
-    CTENSOR_HOT_LOOP Vec<T> sum_block(int64_t start, Term term) const {
+    [[gnu::flatten]] Vec<T> sum_block(int64_t start, Term term) const {
         int64_t vectors = run / LANES<T>, rest = run % LANES<T>;
         Lanes<T> lanes(rest);
         Vec<T> total(0);
@@ -68,10 +71,10 @@ template <class T, class Group, class NumberOf>
 PerLine<T> per_line(Group group, const NumberOf& number_of) {
     PerLine<T> slots;
     if constexpr (std::is_same_v<Group, Columns<T>>) {
-        T numbers[MAX_SLOTS * LANES<T>];
-        store(numbers + (group.slots() - 1) * LANES<T>, Vec<T>(0));
-        for (int64_t line = 0; line < group.lines; line++) numbers[line] = number_of(line);
-        for (int64_t slot = 0; slot < group.slots(); slot++) slots[slot] = Group::slot_of(numbers, slot);
+        for (int64_t slot = 0; slot < group.slots(); slot++) {
+            auto lane = [&](int64_t i) { return number_of(std::min(slot * LANES<T> + i, group.lines - 1)); };
+            slots[slot] = from_lanes<T>(lane);
+        }
     } else {
         for (int64_t line = 0; line < group.lines; line++) slots[line] = number_of(line);
     }

@@ -123,7 +123,8 @@ struct AvgPoolBackward {
             if (!line) return status.store(OUT_OF_MEMORY);
             for (int64_t plane = begin; plane < end; plane++) {
                 T* totals = call.operands[0].as<T>() + plane * axes.image();
-                spread(totals, call.operands[1].as<T>() + plane * axes.windows(), axes, averaging, columns, line);
+                const T* grad = call.operands[1].as<T>() + plane * axes.windows();
+                spread(totals, grad, axes, averaging, columns, line);
             }
         });
         return status;

@@ -27,18 +27,29 @@ struct Targets {
 };
 
 template <class T, size_t... I>
-XSIMD_INLINE Vec<T> load_every_other(const T* from, std::index_sequence<I...>) {
+XSIMD_INLINE Vec<T> even_lanes(Vec<T> low, Vec<T> high, std::index_sequence<I...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(low.data, high.data, (2 * I)...);
+#else
     using Lane = xsimd::as_unsigned_integer_t<T>;
     typedef Lane Choice __attribute__((vector_size(sizeof(Vec<T>))));
-    auto low = load(from).data, high = load(from + LANES<T>).data;
-#ifdef __clang__
-    return __builtin_shufflevector(low, high, (2 * I)...);
-#else
-    return __builtin_shuffle(low, high, Choice{Lane(2 * I)...});
+    return __builtin_shuffle(low.data, high.data, Choice{Lane(2 * I)...});
 #endif
 }
 
-// Calls pool(read, window, targets), where read(offset) gives that element of each window.
+// Every STRIDE-th element, where that is a power of two. It reads STRIDE whole vectors.
+template <int STRIDE, class T>
+XSIMD_INLINE Vec<T> load_strided(const T* from) {
+    if constexpr (STRIDE <= 1) {
+        return load(from);
+    } else {
+        Vec<T> low = load_strided<STRIDE / 2>(from);
+        Vec<T> high = load_strided<STRIDE / 2>(from + STRIDE / 2 * LANES<T>);
+        return even_lanes(low, high, std::make_index_sequence<LANES<T>>());
+    }
+}
+
+// Calls pool(axes, read, window, targets), where read(offset) gives that element of each window.
 template <class T, class Pool>
 class Sweep {
   public:
@@ -65,49 +76,56 @@ class Sweep {
     }
 
   private:
-    // Calls visit(window, row) for some rows of the result. It has yet to set the window's width.
+    // Calls visit(depth, height, row) for some rows of the result, with the spans that their windows share.
     template <class Visit>
     void each_row(int64_t begin, int64_t end, const Visit& visit) const {
         int64_t z = begin < axes.height.count ? 0 : begin / axes.height.count;
         for (int64_t row = begin, y = begin - z * axes.height.count; row < end; row++, y++) {
             if (y == axes.height.count) y = 0, z++;
-            visit(Window<int64_t>{axes.depth.span(z), axes.height.span(y), {}}, row);
+            visit(axes.depth.span(z), axes.height.span(y), row);
         }
     }
 
     void sweep(int64_t first_plane, int64_t begin, int64_t end) const {
         int64_t count = std::min(LANES<T>, planes - first_plane), stride = axes.width.stride;
+        int64_t size = axes.width.dilation == 1 ? axes.width.size : 0;
         for (int64_t plane = first_plane; inside_end && plane < first_plane + count; plane++) {
-            if (stride == 1) along_rows<1>(plane, begin, end);
-            else if (stride == 2) along_rows<2>(plane, begin, end);
-            else along_rows<0>(plane, begin, end);
+            if (stride == 1 && size == 3) along_rows<1, 3>(plane, begin, end);
+            else if (stride == 2 && size == 2) along_rows<2, 2>(plane, begin, end);
+            else if (stride == 2 && size == 3) along_rows<2, 3>(plane, begin, end);
+            else if (stride == 1) along_rows<1, 0>(plane, begin, end);
+            else if (stride == 2) along_rows<2, 0>(plane, begin, end);
+            else if (stride == 4) along_rows<4, 0>(plane, begin, end);
+            else along_rows<0, 0>(plane, begin, end);
         }
         across_planes(first_plane, count, begin, end, 0, inside_begin);
         across_planes(first_plane, count, begin, end, inside_end, axes.width.count);
     }
 
-    // A STRIDE of 0 stands for any. The others read whole vectors, unless those would leave the tensor.
-    template <int STRIDE>
+    // A STRIDE or a SIZE of 0 stands for any. A known stride reads whole vectors, unless those would leave
+    // the tensor, and a known size unrolls the loop along a window.
+    template <int STRIDE, int SIZE>
     CTENSOR_HOT_LOOP void along_rows(int64_t plane, int64_t begin, int64_t end) const {
-        const Axes axes = this->axes;
+        // Copies, which no store of a vector can be taken to change.
+        Axes axes = this->axes;
+        const Pool pool = this->pool;
+        const int64_t inside_begin = this->inside_begin, inside_end = this->inside_end;
+        if (STRIDE) axes.width.stride = STRIDE;
+        if (SIZE) axes.width.size = SIZE, axes.width.dilation = 1;
         const T* data = input + plane * image;
         int64_t stride = axes.width.stride, readable = (planes - plane) * image - STRIDE * LANES<T>;
         int64_t count = std::min(LANES<T>, inside_end - inside_begin), last = inside_end - count;
-        each_row(begin, end, [&](Window<int64_t> window, int64_t row) {
+        each_row(begin, end, [&](const Span<int64_t>& depth, const Span<int64_t>& height, int64_t row) {
             int64_t first = plane * axes.windows() + row * axes.width.count;
-            int64_t last_line = axes.offset(window.depth.end - 1, window.height.end - 1, int64_t(0));
+            int64_t last_line = axes.offset(depth.end - 1, height.end - 1, int64_t(0));
             for (int64_t next = inside_begin; next < inside_end; next += LANES<T>) {
                 int64_t x = std::min(next, last), left = x * stride - axes.width.padding;
-                window.width = {left, left + axes.width.reach(), axes.width.reach()};
-                Targets targets{first + x, 1, count, stride};
-                if (STRIDE && last_line + window.width.end <= readable) {
-                    auto read = [=](int64_t at) {
-                        constexpr auto EACH_LANE = std::make_index_sequence<LANES<T>>();
-                        return STRIDE == 1 ? load(data + at) : load_every_other(data + at, EACH_LANE);
-                    };
-                    pool(axes, read, window, targets);
+                Span<int64_t> width{left, left + axes.width.reach(), axes.width.reach()};
+                if (STRIDE && last_line + width.end <= readable) {
+                    auto read = [=](int64_t at) { return load_strided<STRIDE>(data + at); };
+                    pool(axes, read, {depth, height, width}, {first + x, 1, count, stride});
                 } else {
-                    gathered(data, stride, window, targets);
+                    gathered(data, stride, {depth, height, width}, {first + x, 1, count, stride});
                 }
             }
         });
@@ -116,18 +134,19 @@ class Sweep {
     void across_planes(int64_t plane, int64_t count, int64_t begin, int64_t end, int64_t left,
                        int64_t right) const {
         if (left == right) return;
-        each_row(begin, end, [&](Window<int64_t> window, int64_t row) {
+        each_row(begin, end, [&](const Span<int64_t>& depth, const Span<int64_t>& height, int64_t row) {
             int64_t first = plane * axes.windows() + row * axes.width.count;
             for (int64_t x = left; x < right; x++) {
-                window.width = axes.width.span(x);
+                Window<int64_t> window{depth, height, axes.width.span(x)};
                 gathered(input + plane * image, image, window, {first + x, axes.windows(), count, 0});
             }
         });
     }
 
-    CTENSOR_HOT_LOOP void gathered(const T* data, int64_t stride, Window<int64_t> window,
-                                   Targets targets) const {
-        pool(axes, [=](int64_t at) { return gather(data + at, stride, targets.count); }, window, targets);
+    CTENSOR_HOT_LOOP void gathered(const T* data, int64_t stride, const Window<int64_t>& window,
+                                   const Targets& targets) const {
+        auto read = [=](int64_t at) { return gather(data + at, stride, targets.count); };
+        pool(axes, read, window, targets);
     }
 
     const Axes axes;
