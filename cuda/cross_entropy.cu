@@ -127,8 +127,8 @@ __global__ void sum_weights(Total* partials, Batch<T> batch) {
 template <class T>
 Wide<T> shared_gradient(const T* grad, Partials weights, const Batch<T>& batch) {
     if (batch.reduction != MEAN) return widen(grad[0]);
-    Total total = weights.count ? weights.merged() : batch.total_weight(thread_in_block(), threads_in_block());
-    return widen(grad[0]) / total.weight;
+    Total all = weights.count ? weights.merged() : batch.total_weight(thread_in_block(), threads_in_block());
+    return widen(grad[0]) / all.weight;
 }
 
 // A row's gradient is softmax - one_hot(target), scaled.

@@ -105,9 +105,14 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     return _apply(rectifiers.threshold, inplace, input, threshold, value)
 
 
-relu_, leaky_relu_, rrelu_ = map(_in_place_form, (relu, leaky_relu, rrelu))
-elu_, selu_, celu_ = map(_in_place_form, (elu, selu, celu))
-hardtanh_, threshold_ = map(_in_place_form, (hardtanh, threshold))
+relu_ = _in_place_form(relu)
+leaky_relu_ = _in_place_form(leaky_relu)
+rrelu_ = _in_place_form(rrelu)
+elu_ = _in_place_form(elu)
+selu_ = _in_place_form(selu)
+celu_ = _in_place_form(celu)
+hardtanh_ = _in_place_form(hardtanh)
+threshold_ = _in_place_form(threshold)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:

@@ -66,7 +66,7 @@ def gaussian_nll_loss(
 
     A negative `var` is refused on the CPU. A GPU is not waited for, so there the loss is NaN.
     """
-    var = var if isinstance(var, Tensor) else input.new_full((1,) * input.ndim, var)
+    var = var if isinstance(var, Tensor) else input.new_full((1,) * input.ndim, float(var))
     if var.ndim < input.ndim and var.shape == input.shape[:-1]:
         var = var.unsqueeze(-1)
     if var.ndim != input.ndim or any(var.size(i) not in (1, n) for i, n in enumerate(input.shape)):
