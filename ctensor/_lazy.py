@@ -20,4 +20,5 @@ def lazy_attributes(
         namespace[name] = getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
         return namespace[name]
 
+    namespace["__dir__"] = lambda: sorted({*namespace, *submodules, *homes})
     return load

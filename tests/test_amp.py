@@ -6,8 +6,10 @@ import pytest
 
 import ctensor as ct
 from ctensor import amp, nn
+from ctensor.amp.autocast_mode import autocast_names
 from ctensor.autograd import forward_ad
 from ctensor.nn import functional as F
+from ctensor.ops._declare import OPS
 from ctensor.utils.checkpoint import checkpoint
 
 
@@ -22,6 +24,11 @@ def test_products_are_lowered_and_losses_widened():
     assert (scores.dtype, loss.dtype) == (ct.bfloat16, ct.float32)
     assert layer.weight.grad.dtype is layer(x).dtype is ct.float32
     assert ct.allclose(layer.weight.grad, exact, atol=0.02)
+
+
+def test_the_policy_names_only_ops_that_exist():
+    assert ct.linalg.solve
+    assert autocast_names <= {op.name for op in OPS}
 
 
 def test_what_autocast_leaves_alone():

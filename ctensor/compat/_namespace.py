@@ -39,7 +39,7 @@ vars(torch).update({name: getattr(_settings, name) for name in _settings.__all__
 vars(torch).update({name: _MissingDType(name) for name in ("complex64", "complex128")})
 vars(torch).update(
     __all__=_names,
-    __dir__=lambda: sorted({*_names, *vars(torch)}),
+    __dir__=lambda: sorted({*filter(is_shared, dir(ctensor)), *vars(torch)}),
     __doc__="ctensor, under PyTorch's name.",
     __file__=__file__,
     __getattr__=_load,
