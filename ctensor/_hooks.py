@@ -15,12 +15,17 @@ _ids = itertools.count()
 class RemovableHandle:
     """Returned when a hook is registered. `remove()`, or leaving a `with` block, takes it off."""
 
-    def __init__(self, hooks: dict[int, Any]) -> None:
-        self.id = next(_ids)
-        self._hooks = hooks
+    _notes: tuple[dict[int, Any], ...] = ()
+
+    def __init__(self, hooks: dict[int, Any], *notes: dict[int, Any]) -> None:
+        """`notes` are further tables that may have an entry under the hook's id."""
+        # An unpickled table holds ids from another process.
+        self.id = next(number for number in _ids if number not in hooks)
+        self._hooks, self._notes = hooks, notes
 
     def remove(self) -> None:
-        self._hooks.pop(self.id, None)
+        for table in (self._hooks, *self._notes):
+            table.pop(self.id, None)
 
     def __enter__(self) -> RemovableHandle:
         return self

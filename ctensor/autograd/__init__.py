@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ctensor.autograd import function as function
     from ctensor.autograd import functional as functional
     from ctensor.autograd import graph as graph
+    from ctensor.autograd import profiler as profiler
     from ctensor.autograd import utils as utils
     from ctensor.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
     from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_attributes(
         globals(),
-        ["anomaly_mode", "forward_ad", "function", "functional", "graph", "utils"],
+        ["anomaly_mode", "forward_ad", "function", "functional", "graph", "profiler", "utils"],
         {
             "_gradcheck": ["GradcheckError", "gradcheck", "gradgradcheck"],
             "anomaly_mode": ["detect_anomaly", "set_detect_anomaly"],

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
+from ctensor.autograd.profiler import record_function
 from ctensor.devices import Device
 
 
@@ -34,12 +35,6 @@ def unchanged(fn: Any = None, *args: object, **kwargs: object) -> Any:
     return (
         fn if callable(fn) or isinstance(fn, (property, staticmethod, classmethod)) else unchanged
     )
-
-
-@contextmanager
-def _record_function(name: str, args: str | None = None) -> Any:
-    """A label for a profiler, of which none is ever running."""
-    yield
 
 
 _NO, _NOTHING, _NO_CONTEXT = _always(False), _always(None), _always(nullcontext())
@@ -108,7 +103,7 @@ MODULES: dict[str, dict[str, Any]] = {
     "torch.onnx": {"is_in_onnx_export": _NO, **_unsupported("onnx", "export")},
     "torch.profiler": {
         "ProfilerActivity": enum.Enum("ProfilerActivity", ["CPU", "CUDA"]),
-        "record_function": _record_function,
+        "record_function": record_function,
         **_unsupported("profiler", "profile schedule tensorboard_trace_handler"),
     },
     "torch.types": {"Device": Device | str | int | None, "Number": int | float | bool},

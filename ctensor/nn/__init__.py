@@ -6,9 +6,18 @@ from ctensor._lazy import lazy_attributes
 from ctensor.nn import functional, init, modules, parallel, parameter
 from ctensor.nn.modules import *
 from ctensor.nn.parallel import DataParallel
-from ctensor.nn.parameter import Parameter
+from ctensor.nn.parameter import Buffer, Parameter
 
-__all__ = ["DataParallel", "Parameter", "functional", "init", "modules", "parallel", "parameter"]
+__all__ = [
+    "Buffer",
+    "DataParallel",
+    "Parameter",
+    "functional",
+    "init",
+    "modules",
+    "parallel",
+    "parameter",
+]
 __all__ += modules.__all__
 
 if TYPE_CHECKING:

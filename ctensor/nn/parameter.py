@@ -10,7 +10,7 @@ from ctensor import ops
 from ctensor._core import Tensor
 from ctensor._printing import format_tensor
 
-__all__ = ["Parameter"]
+__all__ = ["Buffer", "Parameter"]
 
 
 class Parameter(Tensor):
@@ -44,6 +44,26 @@ class Parameter(Tensor):
 def _rebuild(cls: type[Parameter], data: Tensor, requires_grad: bool) -> Parameter:
     # A subclass's own constructor may take other arguments, so it is passed over.
     return Parameter.__new__(cls, data, requires_grad)
+
+
+class _BufferType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and getattr(instance, "_is_buffer", False)
+
+
+class Buffer(Tensor, metaclass=_BufferType):
+    """Marks a plain tensor, so that assigning it to a module is the same as `register_buffer`."""
+
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
+        if data is None:
+            data = ops.empty(0)
+        elif not isinstance(data, Tensor):
+            raise TypeError(f"a Buffer is made from a Tensor, not from {type(data).__name__}")
+        buffer = data.detach().requires_grad_(data.requires_grad)
+        vars(buffer).update(persistent=persistent, _is_buffer=True)
+        return cast(Self, buffer)
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import pickle
-from collections import OrderedDict
 from types import FunctionType
 from typing import Any, ClassVar
 
@@ -20,9 +19,6 @@ from ctensor.serialization._names import pytorch_name
 from ctensor.serialization._storages import STORAGE_TYPES
 
 _OUR_REDUCERS = (Tensor.__reduce_ex__, Parameter.__reduce_ex__)
-
-# PyTorch's modules need these, and do not make them when they are unpickled.
-_HOOK_TABLES = ("_forward_hooks", "_backward_hooks")
 
 
 def pickled(value: object, protocol: int) -> tuple[bytes, list[UntypedStorage]]:
@@ -79,6 +75,6 @@ def _describe_module(module: Module) -> Any:
                 name: dict(value) if isinstance(value, Registry) else value
                 for name, value in state.items()
             }
-            return build, arguments, {name: OrderedDict() for name in _HOOK_TABLES} | plain, *rest
+            return build, arguments, plain, *rest
         case description:
             return description

@@ -1,10 +1,7 @@
 """From one seed, a model starts, learns and prints as it does in PyTorch."""
 
-import numpy as np
 import pytest
-import torch
-
-import ctensor as ct
+from side_by_side import compare
 
 LAYERS = [
     ("Linear", (6, 5), {}),
@@ -26,6 +23,25 @@ LAYERS = [
     ("Softmax", (0,), {}),
     ("LogSoftmax", (1,), {}),
 ]
+INITIALISERS = [
+    *(
+        (f"{family}{kind}_", (5, 4, 3), ())
+        for family in ("", "xavier_", "kaiming_")
+        for kind in ("uniform", "normal")
+    ),
+    ("trunc_normal_", (9, 7), ()),
+    ("trunc_normal_", (9, 7), (0.0, 0.02)),
+    ("trunc_normal_", (3, 4), (1.0, 2.0, -0.5, 1.5)),
+    ("trunc_normal_", (9, 7), (0.0, 1.0, -0.3, 0.2)),
+    ("trunc_normal_", (9, 7), (0.5, 2.0, -9.0, -5.0)),
+    ("orthogonal_", (6, 4), ()),
+    ("orthogonal_", (4, 4), (0.5,)),
+    ("orthogonal_", (3, 2, 4), (2,)),
+    ("sparse_", (7, 4), (0.3, 2.0)),
+    ("eye_", (3, 5), ()),
+    ("dirac_", (3, 2, 4), ()),
+    ("dirac_", (6, 4, 3, 2), (2,)),
+]
 OPTIMIZERS = [
     ("SGD", {}),
     ("SGD", {"momentum": 0.9, "dampening": 0.2, "weight_decay": 0.1}),
@@ -34,28 +50,6 @@ OPTIMIZERS = [
     ("Adam", {"betas": (0.8, 0.5), "weight_decay": 0.1, "amsgrad": True}),
     ("AdamW", {"weight_decay": 0.2, "maximize": True}),
 ]
-
-
-def assert_same(ours, theirs):
-    if isinstance(theirs, dict):
-        assert list(ours) == list(theirs)
-        assert_same(list(ours.values()), list(theirs.values()))
-    elif isinstance(theirs, list):
-        for mine, other in zip(ours, theirs, strict=True):
-            assert_same(mine, other)
-    elif isinstance(theirs, torch.Tensor):
-        assert (str(ours.dtype), tuple(ours.shape)) == (str(theirs.dtype), tuple(theirs.shape))
-        np.testing.assert_allclose(ours.tolist(), theirs.tolist(), rtol=1e-4, atol=2e-6)
-    else:
-        assert ours == theirs
-
-
-def compare(experiment):
-    def outcome(library):
-        library.manual_seed(3)
-        return experiment(library)
-
-    assert_same(outcome(ct), outcome(torch))
 
 
 @pytest.mark.parametrize(("name", "args", "kwargs"), LAYERS)
@@ -84,19 +78,32 @@ def test_losses(reduction):
     compare(experiment)
 
 
+@pytest.mark.parametrize(("name", "shape", "args"), INITIALISERS)
+def test_initialisers(name, shape, args):
+    def experiment(library):
+        weight = library.nn.Parameter(library.empty(shape))
+        assert getattr(library.nn.init, name)(weight, *args) is weight and weight.is_leaf
+        return weight, library.rand(1)
+
+    compare(experiment)
+
+
 @pytest.mark.parametrize(
-    "name",
+    ("name", "args"),
     [
-        "uniform_",
-        "normal_",
-        "xavier_uniform_",
-        "xavier_normal_",
-        "kaiming_uniform_",
-        "kaiming_normal_",
+        ("kaiming_normal_", ()),
+        ("orthogonal_", ()),
+        ("trunc_normal_", (0, 1, 2, 3)),
+        ("sparse_", (0.5,)),
     ],
 )
-def test_initialisers(name):
-    compare(lambda library: getattr(library.nn.init, name)(library.empty(5, 4, 3)))
+def test_initialisers_with_a_generator(name, args):
+    def experiment(library):
+        generator = library.Generator().manual_seed(1)
+        fill = getattr(library.nn.init, name)
+        return fill(library.empty(5, 4), *args, generator=generator), library.rand(1)
+
+    compare(experiment)
 
 
 @pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
@@ -121,5 +128,38 @@ def test_training(name, options):
             losses[-1].backward()
             optimizer.step()
         return [repr(model), repr(optimizer), losses, model.state_dict(), optimizer.state_dict()]
+
+    compare(experiment)
+
+
+def test_shuffled_training_with_dropout_and_a_schedule():
+    def experiment(library):
+        nn, data = library.nn, library.utils.data
+        examples = data.TensorDataset(library.randn(22, 1, 6, 6), library.randint(0, 3, (22,)))
+        loader = data.DataLoader(examples, batch_size=6, shuffle=True)
+        model = nn.Sequential(
+            nn.Conv2d(1, 4, 3, bias=False),
+            nn.BatchNorm2d(4),
+            nn.ReLU(),
+            nn.MaxPool2d(2),
+            nn.Dropout2d(0.25),
+            nn.Flatten(),
+            nn.Dropout(0.2),
+            nn.Linear(16, 3),
+        )
+        optimizer = library.optim.AdamW(model.parameters(), lr=0.03)
+        schedule = library.optim.lr_scheduler.CosineAnnealingLR(optimizer, 4)
+        history = []
+        for _ in range(4):
+            model.train()
+            for images, classes in loader:
+                optimizer.zero_grad()
+                loss = nn.functional.cross_entropy(model(images), classes)
+                loss.backward()
+                history.append((loss, nn.utils.clip_grad_norm_(model.parameters(), 1.0)))
+                optimizer.step()
+            schedule.step()
+            history.append(model.eval()(examples.tensors[0]))
+        return history, model.state_dict()
 
     compare(experiment)

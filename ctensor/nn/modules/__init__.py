@@ -60,8 +60,7 @@ from ctensor.nn.modules.dropout import (
 from ctensor.nn.modules.flatten import Flatten, Unflatten
 from ctensor.nn.modules.fold import Fold, Unfold
 from ctensor.nn.modules.instancenorm import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d
-from ctensor.nn.modules.lazy import LazyLinear
-from ctensor.nn.modules.linear import Bilinear, Identity, Linear
+from ctensor.nn.modules.linear import Bilinear, Identity, LazyLinear, Linear
 from ctensor.nn.modules.loss import (
     BCELoss,
     BCEWithLogitsLoss,

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import ItemsView, Iterator, MutableMapping
-from typing import Any, TypeVar
+from collections.abc import Callable, ItemsView, Iterator, KeysView, MutableMapping, ValuesView
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from ctensor.nn.modules._members import Members
 
 Member = TypeVar("Member")
 
@@ -17,11 +20,11 @@ class Registry(MutableMapping[str, Member]):
     So would touching the module's `__dict__`: until then, CPython keeps a quicker layout.
     """
 
-    __slots__ = ("_members", "_owner", "in_order")
+    __slots__ = ("_members", "in_order", "owner")
 
-    def __init__(self, owner: object) -> None:
+    def __init__(self, owner: Members) -> None:
         # A weak reference, so that dropping a model frees its memory at once.
-        self._owner = weakref.ref(owner)
+        self.owner: Callable[[], Members | None] = weakref.ref(owner)
         self._members: dict[str, Member] = {}
         self.in_order: list[Member] = []
 
@@ -29,7 +32,7 @@ class Registry(MutableMapping[str, Member]):
         return self._members[name]
 
     def __setitem__(self, name: str, member: Member) -> None:
-        if (owner := self._owner()) is not None:
+        if (owner := self.owner()) is not None:
             object.__setattr__(owner, name, member)
         is_new = name not in self._members
         self._members[name] = member
@@ -39,16 +42,19 @@ class Registry(MutableMapping[str, Member]):
             self.in_order = list(self._members.values())
 
     def __delitem__(self, name: str) -> None:
-        del self._members[name]
+        member = self._members.pop(name)
         self.in_order = list(self._members.values())
-        if (owner := self._owner()) is not None:
-            object.__delattr__(owner, name)
+        if (owner := self.owner()) is not None:
+            owner._forget(name, member)
 
     def __contains__(self, name: object) -> bool:
         return name in self._members
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._members)
 
     def __len__(self) -> int:
         return len(self._members)
@@ -60,14 +66,20 @@ class Registry(MutableMapping[str, Member]):
         # A copy is a plain dict, from which the copied owner fills a registry of its own.
         return dict, (), None, None, iter(self.items())
 
+    def keys(self) -> KeysView[str]:
+        return self._members.keys()
+
+    def values(self) -> ValuesView[Member]:
+        return self._members.values()
+
     def items(self) -> ItemsView[str, Member]:
         return self._members.items()
 
     def clear(self) -> None:
         members, self._members, self.in_order = self._members, {}, []
-        if (owner := self._owner()) is not None:
-            for name in members:
-                object.__delattr__(owner, name)
+        if (owner := self.owner()) is not None:
+            for name, member in members.items():
+                owner._forget(name, member)
 
     def copy(self) -> dict[str, Member]:
         return self._members.copy()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from ctensor._core import Tensor
-from ctensor.nn.modules._members import Members
+from ctensor.nn.modules._members import Members, check_module
 from ctensor.nn.parameter import Parameter
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ class Tree(Members):
         """The buffers, with their dotted names."""
         return self._named_tensors("_buffers", prefix, recurse, remove_duplicate)
 
-    def modules(self) -> Iterator[Module]:
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and all below it, parents first."""
-        return (module for _, module in self.named_modules())
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def children(self) -> Iterator[Module]:
         """The modules directly below this one."""
@@ -66,6 +66,45 @@ class Tree(Members):
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The registered tensors that are not learned."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def get_submodule(self, target: str) -> Module:
+        """The module with a dotted name, such as "encoder.layers.0". "" names this one."""
+        module = self
+        for name in target.split(".") if target else ():
+            module = getattr(module, name)
+            if not isinstance(module, Members):
+                raise AttributeError(f"`{name}` is not an nn.Module")
+        return cast("Module", module)
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put `module` at a dotted name. With `strict`, it has to replace another."""
+        if not target:
+            raise ValueError("Cannot set the submodule without a target name!")
+        check_module(module)
+        parent, name = self._locate(target)
+        if strict or hasattr(parent, name):
+            parent.get_submodule(name)
+        setattr(parent, name, module)
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter with a dotted name."""
+        owner, name = self._locate(target)
+        parameter = getattr(owner, name)
+        if not isinstance(parameter, Parameter):
+            raise AttributeError(f"`{name}` is not an nn.Parameter")
+        return parameter
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer with a dotted name."""
+        owner, name = self._locate(target)
+        buffer: Tensor = getattr(owner, name)
+        if name not in owner._buffers:
+            raise AttributeError(f"`{name}` is not a buffer")
+        return buffer
+
+    def _locate(self, target: str) -> tuple[Module, str]:
+        path, _, name = target.rpartition(".")
+        return self.get_submodule(path), name
 
     def _named_tensors(
         self, registry_name: str, prefix: str, recurse: bool, remove_duplicate: bool

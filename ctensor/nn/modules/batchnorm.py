@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from typing import Any
-
 from ctensor import dtypes, ops
 from ctensor._core import Tensor
 from ctensor.devices import Device

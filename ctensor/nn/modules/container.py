@@ -9,10 +9,11 @@ from itertools import groupby
 from typing import Any, Self, SupportsIndex
 
 from ctensor.nn.modules._members import check_module
+from ctensor.nn.modules._parameter_containers import ParameterDict, ParameterList
 from ctensor.nn.modules._registry import Registry
 from ctensor.nn.modules.module import Module
 
-__all__ = ["ModuleDict", "ModuleList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 
 class _ModuleSequence(Module):
@@ -99,6 +100,17 @@ class Sequential(_ModuleSequence):
 
     def __add__(self, other: Sequential) -> Sequential:
         return Sequential(*self, *other) if isinstance(other, Sequential) else NotImplemented
+
+    def __mul__(self, times: int) -> Sequential:
+        """The same modules, and not copies of them, `times` over."""
+        if operator.index(times) <= 0:
+            raise ValueError(f"Non-positive multiplication factor {times} for {type(self)}")
+        return Sequential(*list(self) * times)
+
+    __rmul__ = __mul__
+
+    def __imul__(self, times: int) -> Self:
+        return self.extend(list(self * times)[len(self) :])
 
     def _from_items(self, items: list[tuple[str, Module]]) -> Self:
         return type(self)(OrderedDict(items))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ctensor import ops
 from ctensor._core import Tensor
@@ -13,7 +14,7 @@ from ctensor.nn import init
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
 
-__all__ = ["Bilinear", "Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "LazyLinear", "Linear"]
 
 
 class Identity(Module):
@@ -110,3 +111,43 @@ class Bilinear(Module):
             f"in1_features={self.in1_features}, in2_features={self.in2_features}, "
             f"out_features={self.out_features}, bias={self.bias is not None}"
         )
+
+
+class LazyLinear(Linear):
+    """Turns into a `Linear` on its first input or checkpoint. Until then its parameters are empty.
+
+    They stay the same objects, so an optimizer may be made beforehand.
+    """
+
+    def __init__(
+        self,
+        out_features: int,
+        bias: bool = True,
+        device: Device | str | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__(0, 0, bias, device, dtype)
+        self.out_features = out_features
+
+    def has_uninitialized_params(self) -> bool:
+        return self.in_features == 0
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.has_uninitialized_params():
+            self._initialize(input.size(-1))
+        return Linear.forward(self, input)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        weight = state_dict.get(f"{prefix}weight")
+        if self.has_uninitialized_params() and isinstance(weight, Tensor) and weight.numel():
+            self._initialize(weight.size(-1))
+        Linear._load_from_state_dict(self, state_dict, prefix, *rest)
+
+    def _initialize(self, in_features: int) -> None:
+        self.in_features = in_features
+        self.weight.data = self.weight.new_empty(self.out_features, in_features)
+        if self.bias is not None:
+            self.bias.data = self.bias.new_empty(self.out_features)
+        self.reset_parameters()
+        if type(self) is LazyLinear:
+            self.__class__ = Linear  # type: ignore[assignment]

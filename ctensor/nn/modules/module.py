@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Self
 
-from ctensor import dtypes, ops
-from ctensor._core import Tensor
 from ctensor._hooks import RemovableHandle
-from ctensor.devices import Device, cuda_device
-from ctensor.grad_mode import no_grad
-from ctensor.nn.modules import _state_dict
-from ctensor.nn.modules._hooks import Hook, add_hook, call_with_hooks
-from ctensor.nn.modules._tree import Tree
+from ctensor.nn.modules._conversion import Conversions
+from ctensor.nn.modules._hooks import GLOBAL_HOOKS, Function, Hook, add_global_hook, call_with_hooks
+from ctensor.nn.modules._state_dict import IncompatibleKeys, Stateful
 from ctensor.nn.parameter import clear_gradients
 
-__all__ = ["Module"]
+__all__ = [
+    "Module", "register_module_forward_hook", "register_module_forward_pre_hook",
+    "register_module_full_backward_hook", "register_module_full_backward_pre_hook",
+]  # fmt: skip
+
+_IncompatibleKeys = IncompatibleKeys  # PyTorch's name, which overrides of `load_state_dict` import.
 
 _NO_INPUT: Any = object()
 
 
-class Module(Tree):
+class Module(Stateful, Conversions):
     """A function with parameters. Assign its parts in `__init__`, and use them in `forward`:
 
         class Residual(nn.Module):
@@ -38,8 +38,6 @@ class Module(Tree):
     def __init__(self) -> None:
         super().__init__()
         self.training = True
-        self._forward_pre_hooks: OrderedDict[int, Hook] = OrderedDict()
-        self._forward_hooks: OrderedDict[int, Hook] = OrderedDict()
 
     def _forward_is_missing(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(
@@ -50,36 +48,12 @@ class Module(Tree):
     forward: Callable[..., Any] = _forward_is_missing
 
     def __call__(self, first: Any = _NO_INPUT, /, *rest: Any, **kwargs: Any) -> Any:
-        hooked = self._forward_hooks or self._forward_pre_hooks
+        if self._forward_hooks or self._forward_pre_hooks or self._backward_hooked or GLOBAL_HOOKS:
+            return call_with_hooks(self, () if first is _NO_INPUT else (first, *rest), kwargs)
+        if first is _NO_INPUT:
+            return self.forward(**kwargs)
         # The usual call has one input, and is much quicker when no arguments are unpacked.
-        if not (hooked or rest or kwargs or first is _NO_INPUT):
-            return self.forward(first)
-        args = () if first is _NO_INPUT else (first, *rest)
-        return call_with_hooks(self, args, kwargs) if hooked else self.forward(*args, **kwargs)
-
-    def register_forward_pre_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> RemovableHandle:
-        """Run `hook(module, args)` before `forward`. A result replaces the arguments.
-
-        `with_kwargs` makes it `hook(module, args, kwargs)`, whose result replaces both.
-        """
-        return add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
-
-    def register_forward_hook(
-        self,
-        hook: Callable[..., Any],
-        *,
-        prepend: bool = False,
-        with_kwargs: bool = False,
-        always_call: bool = False,
-    ) -> RemovableHandle:
-        """Run `hook(module, args, output)` after `forward`. A result replaces the output.
-
-        `with_kwargs` makes it `hook(module, args, kwargs, output)`. With `always_call` it runs
-        even if the call raises.
-        """
-        return add_hook(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+        return self.forward(first, *rest, **kwargs) if rest or kwargs else self.forward(first)
 
     def train(self, mode: bool = True) -> Self:
         """Tell layers such as `Dropout` whether the model is being trained."""
@@ -111,88 +85,17 @@ class Module(Tree):
         """Forget the gradients, to which each backward pass would otherwise add."""
         clear_gradients(self.parameters(), set_to_none)
 
-    def state_dict(
-        self,
-        *,
-        destination: dict[str, Any] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Any]:
-        """The parameters and persistent buffers by dotted name. They share the module's memory."""
-        state = OrderedDict() if destination is None else destination
-        for name, tensor in _state_dict.own_state(self):
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> _state_dict.IncompatibleKeys:
-        """Copy saved values into this module's tensors. If this raises, no value has changed.
-
-        `strict` insists on exactly this module's keys. `assign` takes over the saved tensors'
-        memory and dtypes, in new parameters, instead of copying.
-        """
-        return _state_dict.load(self, state_dict, strict, assign)
-
-    def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Move the tensors to a device, cast the floating-point ones, or both.
-
-        Each parameter stays the same object, so an optimizer that holds it follows.
-        """
-        device, dtype = ops.parse_to(*args, **kwargs)
-        if dtype is not None and not dtype.is_floating_point:
-            raise TypeError(f"Module.to only accepts floating point dtypes, but got {dtype}")
-        return self._apply(
-            lambda tensor: tensor.to(
-                device=device, dtype=dtype if tensor.is_floating_point() else None
-            )
-        )
-
-    def cpu(self) -> Self:
-        """The same as `to("cpu")`."""
-        return self.to("cpu")
-
-    def cuda(self, device: Device | str | int | None = None) -> Self:
-        """Move the tensors to a GPU, by default the current one."""
-        return self.to(cuda_device(device))
-
-    def float(self) -> Self:
-        """The same as `to(float32)`."""
-        return self.to(dtypes.float32)
-
-    def double(self) -> Self:
-        """The same as `to(float64)`."""
-        return self.to(dtypes.float64)
-
-    def half(self) -> Self:
-        """The same as `to(float16)`."""
-        return self.to(dtypes.float16)
-
-    def bfloat16(self) -> Self:
-        """The same as `to(bfloat16)`."""
-        return self.to(dtypes.bfloat16)
-
-    def _apply(self, convert: Callable[[Tensor], Tensor]) -> Self:
-        for child in self.children():
-            child._apply(convert)
-        with no_grad():
-            for parameter in self._parameters.in_order:
-                if parameter is not None and (converted := convert(parameter)) is not parameter:
-                    grad = parameter.grad
-                    parameter.grad = None
-                    parameter.data = converted
-                    parameter.grad = None if grad is None else convert(grad)
-        for name, buffer in self._buffers.items():
-            if buffer is not None:
-                self._buffers[name] = convert(buffer)
-        return self
+    def compile(self, *, backend: object = None, **hints: object) -> None:
+        """Leave the module to run eagerly, which gives what PyTorch's compiler would."""
+        if callable(backend):
+            raise NotImplementedError("ctensor captures no graph to give to a backend= function")
 
     def extra_repr(self) -> str:
         """The settings to show between the brackets when the module is printed."""
         return ""
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def _child_reprs(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]
@@ -200,6 +103,28 @@ class Module(Tree):
     def __repr__(self) -> str:
         settings, children = self.extra_repr(), self._child_reprs()
         if not children and "\n" not in settings:
-            return f"{type(self).__name__}({settings})"
+            return f"{self._get_name()}({settings})"
         body = "".join(f"\n{part}" for part in (settings, *children) if part)
-        return type(self).__name__ + "(" + body.replace("\n", "\n  ") + "\n)"
+        return self._get_name() + "(" + body.replace("\n", "\n  ") + "\n)"
+
+
+def register_module_forward_pre_hook(hook: Function) -> RemovableHandle:
+    """`register_forward_pre_hook` for every module. It runs before a module's own hooks."""
+    return add_global_hook("_forward_pre_hooks", Hook(hook))
+
+
+def register_module_forward_hook(
+    hook: Function, *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """`register_forward_hook` for every module. It runs before a module's own hooks."""
+    return add_global_hook("_forward_hooks", Hook(hook, with_kwargs, always_call))
+
+
+def register_module_full_backward_pre_hook(hook: Function) -> RemovableHandle:
+    """`register_full_backward_pre_hook` for every module. It runs before a module's own hooks."""
+    return add_global_hook("_backward_pre_hooks", Hook(hook))
+
+
+def register_module_full_backward_hook(hook: Function) -> RemovableHandle:
+    """`register_full_backward_hook` for every module. It runs before a module's own hooks."""
+    return add_global_hook("_backward_hooks", Hook(hook))

@@ -1,0 +1,30 @@
+"""Running one experiment on ctensor and on PyTorch, from one seed."""
+
+import numpy as np
+import torch
+
+import ctensor as ct
+
+
+def assert_same(ours, theirs):
+    if isinstance(theirs, dict):
+        assert list(ours) == list(theirs)
+        assert_same(list(ours.values()), list(theirs.values()))
+    elif isinstance(theirs, list | tuple):
+        for mine, other in zip(ours, theirs, strict=True):
+            assert_same(mine, other)
+    elif isinstance(theirs, torch.Tensor):
+        assert (str(ours.dtype), tuple(ours.shape)) == (str(theirs.dtype), tuple(theirs.shape))
+        np.testing.assert_allclose(ours.tolist(), theirs.tolist(), rtol=1e-4, atol=2e-6)
+    else:
+        assert ours == theirs
+
+
+def compare(experiment):
+    """`experiment(library)` returns tensors and plain values, in any nest of lists and dicts."""
+
+    def outcome(library):
+        library.manual_seed(3)
+        return experiment(library)
+
+    assert_same(outcome(ct), outcome(torch))
