@@ -370,6 +370,22 @@ def introspection(library):
 
 
 @experiment
+def classes_can_be_subclassed_and_patched(library):
+    distributions = library.distributions
+    with pytest.MonkeyPatch.context() as patch:
+        for base in (
+            distributions.Distribution,
+            distributions.Independent,
+            distributions.Transform,
+            library.optim.Optimizer,
+            library.nn.Module,
+        ):
+            patch.setattr(base, "marker", base.__name__, raising=False)
+            assert type("Derived", (base,), {}).marker == base.__name__
+        return distributions.Normal(0.0, 1.0).marker, library.nn.ReLU().marker
+
+
+@experiment
 def sequences(library):
     nn = library.nn
     model = nn.Sequential(nn.ReLU(), nn.Linear(1, 1))
