@@ -26,6 +26,12 @@ void in_groups(int64_t begin, int64_t end, int64_t length, const Visit& visit) {
     }
 }
 
+// The last pass over a group reads only from the cache, so memory can meanwhile deliver the next group.
+template <class T>
+XSIMD_INLINE void fetch_next(const T* data, Rows<T> rows, int64_t offset) {
+    __builtin_prefetch(data + rows.offset(rows.lines, offset));
+}
+
 constexpr int64_t TASK_ELEMENTS = 1 << 15;
 
 // Operands: [out, statistics, input, weight, bias]. Params: [centred, eps].
@@ -56,6 +62,7 @@ struct LayerNorm {
             return statistics[count + row] = 1 / std::sqrt(rows.number(squares, row) / T(length) + eps);
         });
         rows.each([=, &means, &scales](auto spot) {
+            fetch_next(input, rows, spot.offset);
             Vec<T> standard = (spot.load(input) - means[spot.slot]) * scales[spot.slot];
             Vec<T> shift = along_row(bias, spot, length, T(0));
             spot.store(out, xsimd::fma(standard, along_row(weight, spot, length, T(1)), shift));
@@ -109,6 +116,8 @@ struct LayerNormBackward {
 
         Vec<T> share = T(1) / T(length), share_of_sum = call.params[0].integer ? share : Vec<T>(0);
         rows.each([=, &sums, &dots, &scales](auto spot) {
+            fetch_next(input, rows, spot.offset);
+            fetch_next(grad, rows, spot.offset);
             Vec<T> x = standard(spot), upstream = spot.load(grad);
             Vec<T> explained = xsimd::fma(x, dots[spot.slot] * share, sums[spot.slot] * share_of_sum);
             spot.store(grad_input, (weighted(spot) - explained) * scales[spot.slot]);
