@@ -143,7 +143,6 @@ class Stateful(Hooked):
             hook(*module, state_dict, prefix, local_metadata, strict, *reports)
 
         self._complete_old_state(state_dict, prefix, local_metadata.get("version") or 1)
-        self._upgrade(state_dict, prefix, local_metadata.get("version") or 1)
         writes = local_metadata.get("writes") or Writes(assign=False)
         tensors = _own_state(self)
         for name, tensor in tensors.items():
@@ -163,9 +162,6 @@ class Stateful(Hooked):
             expected = [prefix + name for name in [*tensors, *[_EXTRA] * has_extra]]
             missing_keys += [path for path in expected if path not in state_dict]
             unexpected_keys += _strays(self, state_dict, prefix, set(expected))
-
-    def _upgrade(self, state_dict: dict[str, Any], prefix: str, version: int) -> None:
-        """Edit the entries that an older `_version` of this module saved."""
 
 
 class _Load:

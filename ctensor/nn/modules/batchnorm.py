@@ -72,10 +72,6 @@ class _NormBase(Module):
         if version < 2 and self.num_batches_tracked is not None:
             state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
 
-    def _upgrade(self, state_dict: dict[str, Any], prefix: str, version: int) -> None:
-        if version < 2 and self.num_batches_tracked is not None:
-            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
-
     def _check_input_dim(self, input: Tensor) -> None:
         if self._ranks and input.ndim not in self._ranks:
             expected = " or ".join(f"{rank}D" for rank in self._ranks)
