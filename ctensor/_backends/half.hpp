@@ -15,12 +15,34 @@ inline To same_bits(From value) {
 
 inline float bfloat16_to_float(uint16_t bits) { return same_bits<float>(uint32_t(bits) << 16); }
 
+// A GPU converts in one instruction. With the portable forms, it could not keep up with its memory.
+#if __CUDA_ARCH__ >= 800
+inline uint16_t float_to_bfloat16(float value) {
+    uint16_t bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+#else
 inline uint16_t float_to_bfloat16(float value) {
     uint32_t bits = same_bits<uint32_t>(value);
     uint32_t nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
     return value != value ? 0x7FC0 : uint16_t(nearest_even);
 }
+#endif
 
+#ifdef __CUDA_ARCH__
+inline float float16_to_float(uint16_t bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+inline uint16_t float_to_float16(float value) {
+    uint16_t bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+#else
 inline float float16_to_float(uint16_t bits) {
     uint32_t magnitude = uint32_t(bits & 0x7FFF) << 13;
     // One multiplication moves the exponent's bias and normalises subnormals.
@@ -38,6 +60,7 @@ inline uint16_t float_to_float16(float value) {
     uint32_t narrowed = magnitude >= 0x47800000 ? huge : magnitude < 0x38800000 ? subnormal : normal;
     return uint16_t(narrowed | ((bits >> 16) & 0x8000));
 }
+#endif
 
 struct Float16 {
     uint16_t bits;
