@@ -20,6 +20,7 @@ from ctensor.ops.copies import widened
 from ctensor.ops.elementary import floating
 from ctensor.ops.protocols import result_type
 from ctensor.ops.ranges import positions
+from ctensor.ops.sampling import _standard_gamma_grad
 
 TO_FLOAT = Promotion.TO_FLOAT
 _ROOT_PI = math.sqrt(math.pi)
@@ -112,8 +113,15 @@ def _gamma_density(a: Tensor, x: Tensor) -> Tensor:
     return ((a - 1).xlogy(x) - x - lgamma(a)).exp()
 
 
+def _gamma_inflow(a: Tensor, x: Tensor) -> Tensor:
+    """The rate at which mass passes `x` upwards as `a` grows: its density times its speed."""
+    return (_gamma_density(a, x) * _standard_gamma_grad(a, x)).masked_fill((x == 0) | x.isinf(), 0)
+
+
 @pointwise(
-    x=lambda grad, a, x, upper: grad * _gamma_density(a, x) * (-1 if upper else 1), forms=INTERNAL
+    a=lambda grad, a, x, upper: grad * _gamma_inflow(a, x) * (1 if upper else -1),
+    x=lambda grad, a, x, upper: grad * _gamma_density(a, x) * (-1 if upper else 1),
+    forms=INTERNAL,
 )
 def incomplete_gamma(a: Tensor, x: Tensor, upper: bool) -> Tensor:
     """The share of a gamma distribution of shape `a` that lies below `x`, or above it."""
