@@ -35,6 +35,8 @@ _names = [name for name in (*ctensor.__all__, *ctensor._LAZY_MODULES) if is_shar
 
 torch: Any = module_from_spec(ModuleSpec("torch", loader=None, origin="ctensor", is_package=True))
 vars(torch).update({name: vars(ctensor)[name] for name in _names if name in vars(ctensor)})
+# Libraries call ops such as `_standard_gamma`, which a star import must still leave out.
+vars(torch).update({name: vars(ctensor)[name] for name in ctensor.ops.__all__ if name[0] == "_"})
 vars(torch).update({name: getattr(_settings, name) for name in _settings.__all__})
 vars(torch).update({name: _MissingDType(name) for name in ("complex64", "complex128")})
 vars(torch).update(
