@@ -52,6 +52,7 @@ _LAZY_MODULES = (
     "aten",
     "compat",
     "cuda",
+    "distributions",
     "func",
     "linalg",
     "nn",
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from ctensor import aten as aten
     from ctensor import compat as compat
     from ctensor import cuda as cuda
+    from ctensor import distributions as distributions
     from ctensor import func as func
     from ctensor import linalg as linalg
     from ctensor import nn as nn

@@ -19,7 +19,7 @@ LAYERS = [
     "_container _construct _nested _indexing _generator _random_engines _printing return_types",
     "ops",
     "autograd amp",
-    "aten linalg nn optim sparse special utils",
+    "aten distributions linalg nn optim sparse special utils",
     "cuda func serialization testing",
     "__init__",
     "compat",

@@ -87,7 +87,9 @@ def test_training_resumes_in_the_other_library(source, target, name, whole):
     np.testing.assert_allclose(step(target, *second), step(source, *first), atol=1e-6)
 
 
-@pytest.mark.parametrize("package", ["nn", "optim", "optim.lr_scheduler", "utils.data"])
+@pytest.mark.parametrize(
+    "package", ["distributions", "nn", "optim", "optim.lr_scheduler", "utils.data"]
+)
 def test_every_class_is_written_under_pytorchs_own_name(package):
     homes = [importlib.import_module(f"{lib}.{package}") for lib in ("ctensor", "torch")]
     for name in homes[0].__all__:
