@@ -1,25 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 COMPILED := $(shell find ctensor -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]pp')
 KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/test_random.py \
 	tests/test_ops.py tests/test_optim.py tests/test_sparse.py
 
-.PHONY: demo test test-instruction-sets test-pytorch test-cuda test-wheel lint stubs bench clean
+.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-wheel lint stubs bench clean
 
 demo: .venv/built
 	$(BIN)/ctensor demo
 
 test: .venv/built
-	$(BIN)/pytest -q
+	$(PYTEST)
 
 # `make test` has covered the best set.
 test-instruction-sets: .venv/built
 	for set in $$($(BIN)/python -c \
 		'from ctensor._backends import cpu; print(*cpu.available_instruction_sets()[:-1])'); \
-	do CTENSOR_CPU=$$set $(BIN)/pytest -q $(KERNEL_TESTS) || exit 1; done
+	do CTENSOR_CPU=$$set $(PYTEST) $(KERNEL_TESTS) || exit 1; done
 
 test-pytorch: .venv/pytorch
-	$(BIN)/pytest -q tests/pytorch
+	$(PYTEST) tests/pytorch
+
+# PyTorch's own samples of the ops that real programs need most.
+test-parity: .venv/pytorch
+	printf '%s\n' float64 float32 int64 | \
+		xargs -P 3 -n 1 $(BIN)/python tests/pytorch/parity.py --tier 1 --least 0.99 --dtype
 
 # On a GPU if there is one, and otherwise on the stand-in driver. ALL=1 tests every dtype.
 test-cuda: .venv/cuda
@@ -36,6 +42,7 @@ lint: .venv/linters
 
 stubs: .venv/built
 	$(BIN)/python tools/generate_stubs.py
+	$(BIN)/python tools/generate_coverage.py
 
 bench: .venv/pytorch
 	cd benchmarks && for group in ops composed small large kernels; \
@@ -60,7 +67,7 @@ clean:
 	touch $@
 
 .venv/pytorch: | .venv/built
-	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q torch==2.13.0 expecttest huggingface_hub matplotlib 'tokenizers==1.*'
 	touch $@
 
 .venv/pycuda: tools/build_pycuda.sh | .venv/tools
@@ -68,7 +75,7 @@ clean:
 	touch $@
 
 .venv/cuda: .venv/pycuda .venv/built
-	$(BIN)/pip install -q --find-links .venv/wheels pytest-xdist $$($(BIN)/python -c \
+	$(BIN)/pip install -q --find-links .venv/wheels $$($(BIN)/python -c \
 		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["cuda"])')
 	touch $@
 
