@@ -75,6 +75,12 @@ def test_memory_is_counted_reused_and_given_back():
     assert run(code, CTENSOR_CUDA_ALLOCATOR="caching") == "0 0 0 0"
 
 
+def test_a_large_tensor_is_rounded_up_by_little():
+    before = ct.cuda.memory_allocated()
+    x = ct.empty(3 * 2**27 + 1, dtype=ct.uint8, device="cuda")
+    assert ct.cuda.memory_allocated() - before < x.numel() + 2**24
+
+
 def test_running_out_of_memory_first_frees_the_cache_and_the_garbage():
     code = """
         import gc
@@ -82,12 +88,12 @@ def test_running_out_of_memory_first_frees_the_cache_and_the_garbage():
         free, _ = ct.cuda.mem_get_info()
         def take(share):
             return ct.empty(int(free * share), dtype=ct.uint8, device="cuda")
-        take(0.3)
-        cycle = [take(0.4)]
+        take(0.33)
+        cycle = [take(0.37)]
         cycle.append(cycle)
         del cycle
-        kept = take(0.8)
-        for attempt in lambda: take(0.5), lambda: ct.empty(2**59, device="cuda"):
+        kept = take(0.7)
+        for attempt in lambda: take(0.7), lambda: ct.empty(2**59, device="cuda"):
             try:
                 attempt()
             except ct.cuda.OutOfMemoryError as error:
@@ -97,6 +103,25 @@ def test_running_out_of_memory_first_frees_the_cache_and_the_garbage():
     *errors, total = run(code).splitlines()
     assert len(errors) == 2 and total == "2.0"
     assert all(error.startswith("CUDA out of memory. Tried to allocate") for error in errors)
+
+
+def test_a_kernel_or_cublas_that_finds_no_room_gets_the_cache():
+    code = """
+        from pycuda import driver
+        from ctensor._backends.cuda import cublas
+        def needing_room(function, fail):
+            return lambda *args: fail() if ct.cuda.memory_reserved() >= 2**26 else function(*args)
+        def no_module():
+            raise driver.MemoryError("cuModuleLoadDataEx failed: out of memory")
+        driver.module_from_buffer = needing_room(driver.module_from_buffer, no_module)
+        if library := cublas._library():
+            library.cublasCreate_v2 = needing_room(library.cublasCreate_v2, lambda: 3)
+        ct.empty(2**26, dtype=ct.uint8, device="cuda")
+        x = ct.ones(2, 70_000, device="cuda")
+        ct.empty(2**26, dtype=ct.uint8, device="cuda")
+        print((x @ x.T).tolist()[1], ct.cuda.memory_reserved() < 2**26)
+    """
+    assert run(code, CTENSOR_CUDA_ALLOCATOR="caching") == "[70000.0, 70000.0] True"
 
 
 def test_events_mark_and_time_work():

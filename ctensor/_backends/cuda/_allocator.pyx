@@ -16,13 +16,14 @@ from ctensor._storage import OutOfMemoryError
 
 cdef enum:
     SMALLEST_STEP = 512
+    LARGEST_STEP = 1 << 24  # or else rounding could refuse a tensor that nearly fills the device
     NOWHERE = 256  # the address of an empty tensor
 
 
 cdef inline int64_t size_class(int64_t nbytes) noexcept:
     """Eight sizes to each doubling, so that nearly equal requests share blocks and little is wasted."""
     cdef int64_t step = SMALLEST_STEP
-    while step < nbytes >> 4:
+    while step < min(nbytes >> 4, <int64_t>LARGEST_STEP):
         step <<= 1
     return nbytes if nbytes > 1LL << 62 else (nbytes + step - 1) & -step
 
@@ -64,14 +65,9 @@ cdef class Allocator:
 
     cdef size_t reserve(self, int64_t size) except 0:
         try:
-            allocation = self.context.call(driver.mem_alloc, size)
+            allocation = self.with_room(self.context.call, driver.mem_alloc, size)
         except OutOfMemoryError:
-            gc.collect()
-            self.empty_cache()
-            try:
-                allocation = self.context.call(driver.mem_alloc, size)
-            except OutOfMemoryError:
-                raise OutOfMemoryError(self.shortage(size)) from None
+            raise OutOfMemoryError(self.shortage(size)) from None
         address = int(allocation)
         self.allocations[address] = allocation
         self.reserved += size
@@ -82,6 +78,15 @@ cdef class Allocator:
         self.context.call(self.allocations.pop(address).free)
         self.reserved -= size
         return 0
+
+    def with_room(self, function, *args):
+        """`function(*args)`, and once more if it ran out of memory that garbage or spare blocks may hold."""
+        try:
+            return function(*args)
+        except OutOfMemoryError:
+            gc.collect()
+            self.empty_cache()
+        return function(*args)
 
     def empty_cache(self) -> None:
         """Give every spare block back to the driver."""

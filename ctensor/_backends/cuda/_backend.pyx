@@ -64,7 +64,8 @@ cdef class CudaBackend(Backend):
         cdef bytes key = plan_key(entry, reads, call)
         cdef LoadedPlan plan = self.plans.get(key)
         if plan is None:
-            plan = self.loader.load(planner, code, len(reads), key)
+            # A kernel's code takes device memory too.
+            plan = self.allocator.with_room(self.loader.load, planner, code, len(reads), key)
             if len(self.plans) >= MAX_PLANS:
                 self.plans.clear()
             self.plans[key] = plan

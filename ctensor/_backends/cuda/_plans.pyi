@@ -22,6 +22,7 @@ class LoadedStep:
         block: tuple[int, ...] | None,
         words: bytes,
         patches: Sequence[tuple[Blank, int, int]],
+        unpack: Callable[[bytes], tuple[float, ...]] | None = None,
     ) -> None: ...
 
 class LoadedPlan:

@@ -25,15 +25,19 @@ cdef struct Patch:
 
 @cython.final
 cdef class LoadedStep:
-    """`words` are the arguments, with offsets in place of addresses. A library call has no grid."""
+    """`words` are the arguments, with offsets in place of addresses.
 
-    cdef object function
+    A library call has no grid, and takes its arguments as the numbers that `unpack` finds in them.
+    """
+
+    cdef object function, unpack
     cdef tuple grid, block
     cdef bytes words
     cdef vector[Patch] patches
 
-    def __init__(self, function, tuple grid, tuple block, bytes words, patches) -> None:
+    def __init__(self, function, tuple grid, tuple block, bytes words, patches, unpack=None) -> None:
         self.function, self.grid, self.block, self.words = function, grid, block, words
+        self.unpack = unpack
         for blank, word, source in patches:
             self.patches.push_back(Patch(blank, word, source))
 
@@ -77,7 +81,7 @@ cdef class LoadedPlan:
             for step in self.steps:
                 arguments = step.arguments(call, scratch.data())
                 if step.grid is None:
-                    context.call(step.function, arguments)
+                    context.call(step.function, *step.unpack(arguments))
                 else:
                     context.launch(step.function, step.grid, step.block, arguments)
         finally:

@@ -69,9 +69,7 @@ class Loader:
         layout, words, patches = self._packed(step.arguments, scratch)
         if isinstance(step, Launch):
             return LoadedStep(self._launcher(step.kernel), step.grid, step.block, words, patches)
-        return LoadedStep(
-            lambda filled: step.function(*layout.unpack(filled)), None, None, words, patches
-        )
+        return LoadedStep(step.function, None, None, words, patches, layout.unpack)
 
     def _packed(
         self, arguments: Sequence[Word], scratch: dict[Scratch, int]
