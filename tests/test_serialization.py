@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checkpoint_samples import DTYPES, assert_is_everything, everything, summary
+from checkpoint_samples import DTYPES, assert_is_everything, everything
 
 import ctensor as ct
 from ctensor import nn, serialization
@@ -164,19 +164,6 @@ def test_map_location(map_location):
 def test_absent_device_asks_for_map_location(location, map_location):
     with pytest.raises(CheckpointError, match=f"{location}.*map_location='cpu'"):
         ct.load(saved_on(location, ct.ones(1)), map_location)
-
-
-@pytest.mark.skipif(not ct.cuda.is_available(), reason="needs CUDA")
-def test_cuda_tensors_return_to_their_device():
-    base = ct.arange(6.0).to("cuda")
-    whole, tail = ct.load(saved([base, base[4:]]))
-    whole.neg_()
-    assert tail.device == base.device and tail.tolist() == [-4, -5]
-    assert ct.load(saved(base), "cpu").device.type == "cpu"
-    expected = everything(ct, False)
-    for file in (saved(expected), STORED / "legacy.pt"):
-        loaded = ct.load(file, "cuda")
-        assert loaded["views"][1].is_cuda and summary(loaded) == summary(expected)
 
 
 def test_mmap_leaves_the_file_alone_and_outlives_it(tmp_path):

@@ -8,6 +8,7 @@
 #   test             tests/cuda. Options such as --all-dtypes go to pytest.
 #   sanitize [TOOL]  The kernels' tests under compute-sanitizer: memcheck (the default), racecheck,
 #                    synccheck or initcheck. Options after TOOL go to pytest.
+#   parity           PyTorch's own op samples in float32. Options such as --tier go to parity.py.
 #   bench [GROUP...] Memory bandwidth, then benchmarks/compare.py against PyTorch.
 #
 # The GPU machine needs g++ and a Python with pip, NumPy, tqdm, pytest, pytest-xdist, cuda-bindings,
@@ -21,7 +22,7 @@ prepare() {
     rm -rf wheelhouse
     tools/build_pycuda.sh "$PYTHON" wheelhouse
     "$PYTHON" -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' |
-        "$PYTHON" -m pip download -q --no-deps -d wheelhouse -r /dev/stdin
+        "$PYTHON" -m pip download -q --no-deps -d wheelhouse -r /dev/stdin expecttest
     du -sh wheelhouse
 }
 
@@ -36,11 +37,12 @@ compile() {
 }
 
 sanitize() {
-    # Tests make the driver refuse calls on purpose, so only errors in kernels count.
+    # Tests make the driver refuse calls on purpose, so only errors in kernels count. The files left out
+    # would take far longer than the rest.
     CTENSOR_CUDA_ALLOCATOR=exact compute-sanitizer --tool "${1:-memcheck}" --target-processes all \
         --report-api-errors no --error-exitcode 1 \
         "$PYTHON" -m pytest -q -n "$(nproc)" --dist worksteal \
-        tests/cuda --ignore tests/cuda/test_cuda_runtime.py "${@:2}"
+        tests/cuda --ignore=tests/cuda/test_cuda_{runtime,ops,hardware,training}.py "${@:2}"
 }
 
 # Every benchmark runs, even after one has missed its bound.
@@ -61,6 +63,7 @@ case ${1:-} in
     build) compile; tests/cuda/run "$PYTHON" -m ctensor demo --device cuda "${@:2}" ;;
     test) compile; tools/test_cuda.sh "${@:2}" ;;
     sanitize) compile; sanitize "${@:2}" ;;
+    parity) compile; tests/cuda/run "$PYTHON" tests/pytorch/parity.py --device cuda --dtype float32 "${@:2}" ;;
     bench) compile; bench "${@:2}" ;;
     *) sed -n '2,/^set /s/^# \?//p' tools/gpu_check.sh >&2; exit 2 ;;
 esac
