@@ -9,7 +9,7 @@
 #   sanitize [TOOL]  The kernels' tests under compute-sanitizer: memcheck (the default), racecheck,
 #                    synccheck or initcheck. Options after TOOL go to pytest.
 #   parity           PyTorch's own op samples in float32. Options such as --tier go to parity.py.
-#   bench [GROUP...] Memory bandwidth, then benchmarks/compare.py against PyTorch.
+#   bench [GROUP...] Memory bandwidth, then `ctensor bench` against PyTorch.
 #
 # The GPU machine needs g++ and a Python with pip, NumPy, tqdm, pytest, pytest-xdist, cuda-bindings,
 # NVRTC and PyTorch. Nothing is installed outside the checkout.
@@ -52,7 +52,7 @@ bench() {
     [ $# -gt 0 ] || set -- ops composed small large kernels
     tests/cuda/run "$PYTHON" benchmarks/cuda_bandwidth.py --each 0.85 || status=1
     for group; do
-        tests/cuda/run "$PYTHON" benchmarks/compare.py "$group" --device cuda \
+        tests/cuda/run "$PYTHON" -m ctensor bench "$group" --against torch --device cuda \
             --mean "${least_mean[$group]:-0}" || status=1
     done
     return $status

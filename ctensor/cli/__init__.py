@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             run_module(options.module, script_arguments)
     elif options.command == "demo":
         _demo(options)
+    elif options.command == "bench":
+        _bench(options)
     else:
         from ctensor.cli.info import print_info
 
@@ -39,6 +41,15 @@ def _demo(options: argparse.Namespace) -> None:
         demo(options.data, options.epochs, options.seed, options.device)
     except DataError as error:
         sys.exit(f"ctensor demo: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _bench(options: argparse.Namespace) -> None:
+    from ctensor.cli.bench.command import bench
+
+    try:
+        bench(options)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -60,6 +71,12 @@ def _whole_number(lowest: int, limit: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _ratio(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a ratio such as 1.5, got {text!r}")
+    return float(text)
 
 
 def _usable_device(text: str) -> ctensor.Device:
@@ -103,5 +120,41 @@ def _parser() -> argparse.ArgumentParser:
     program.add_argument("script", nargs="?", help="a Python file, as for `python script`")
     program.add_argument("-m", dest="module", metavar="module", help="as for `python -m module`")
 
+    _add_bench_options(
+        commands.add_parser(
+            "bench",
+            help="time ctensor beside PyTorch, NumPy and JAX",
+            description="Time a suite of workloads, and check that the libraries' results agree. "
+            "A speed-up is another library's time over ctensor's. The exit status is 1 if a "
+            "workload fails, results differ or a bound is missed.",
+        )
+    )
+
     commands.add_parser("info", help="print versions, the instruction set, threads and GPUs")
     return parser
+
+
+def _add_bench_options(bench: argparse.ArgumentParser) -> None:
+    add = bench.add_argument
+    add(
+        "names", nargs="*", metavar="NAME",
+        help="a group (ops, composed, small, large, kernels, shapes), a workload, or "
+        "group/workload (default: all)",
+    )  # fmt: skip
+    add("--list", action="store_true", help="print the workloads' names, and time nothing")
+    add(
+        "--against", nargs="*", choices=["torch", "numpy", "jax"], metavar="LIBRARY",
+        help="any of torch, numpy and jax (default: those installed). The bounds are for the "
+        "first one named, and by default for torch",
+    )  # fmt: skip
+    add("--mean", type=_ratio, default=0, metavar="RATIO", help="least mean speed-up of a group")
+    add("--each", type=_ratio, default=0, metavar="RATIO", help="least speed-up of a workload")
+    add("--device", type=_usable_device, default="cpu", help="cpu (the default), cuda or cuda:N")
+    add("--threads", type=_whole_number(1, 1025), help="threads of each library (default: its own)")
+    add("--rounds", type=_whole_number(1, 1000), default=7, help="turns of each (default: 7)")
+    add(
+        "--timeout", type=_whole_number(1, 10**6), default=120, metavar="SECONDS",
+        help="how long a library may take over one turn (default: 120)",
+    )  # fmt: skip
+    add("--json", type=Path, metavar="FILE", help="write every figure to this file")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the speed-ups in this SVG file")

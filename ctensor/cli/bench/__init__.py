@@ -1,0 +1,1 @@
+"""`ctensor bench`: time a suite of workloads beside PyTorch, NumPy and JAX."""
