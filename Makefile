@@ -44,11 +44,11 @@ stubs: .venv/built
 	$(BIN)/python tools/generate_stubs.py
 	$(BIN)/python tools/generate_coverage.py
 
+# Every benchmark runs, even after one has missed its bound.
 bench: .venv/pytorch
-	cd benchmarks && for group in ops composed small large kernels; \
-	do ../$(BIN)/python compare.py $$group; done
-	$(BIN)/python benchmarks/sparse.py
-	$(BIN)/python benchmarks/startup.py
+	status=0; $(BIN)/ctensor bench || status=1; \
+	for script in limits gemm memory scaling contention sparse startup; \
+	do echo; $(BIN)/python benchmarks/$$script.py || status=1; done; exit $$status
 
 clean:
 	rm -rf .venv build dist *.egg-info
