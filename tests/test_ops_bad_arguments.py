@@ -46,6 +46,7 @@ REFUSALS = {
     "rounding_mode": lambda: ct.div(grid(), 2, rounding_mode=[]),
     "at least zero": lambda: ct.isclose(grid(), grid(), atol=-1),
     "could be anything": lambda: ct.ones(2, 0).unflatten(1, (0, -1)),
+    "at most one dim": lambda: grid().tensor_split(ct.empty(2**40, 0, dtype=ct.int64)),
     "Dimension out of range": lambda: ct.ones(()).flip(3),
 }
 
@@ -73,6 +74,13 @@ def test_a_write_with_one_bad_index_changes_nothing(write, dtype):
     with pytest.raises(IndexError, match="index 3 is out of bounds"):
         write(x, index(0, 1, 3), ct.ones(3, dtype=dtype))
     assert x.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("shape", [(0, 2**40), (2**40, 0), (2**40, 0, 3)])
+def test_factoring_a_vast_empty_tensor_does_not_walk_it(shape):
+    A = ct.empty(shape)
+    assert ct.linalg.svdvals(A).shape == (*shape[:-2], 0)
+    assert ct.linalg.qr(A).R.shape == (*shape[:-2], 0, shape[-1])
 
 
 def test_a_write_may_read_its_own_target():

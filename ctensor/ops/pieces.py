@@ -44,6 +44,8 @@ def tensor_split_by(
     input: Tensor, tensor_indices_or_sections: Tensor, dim: int = 0
 ) -> tuple[Tensor, ...]:
     """Cut where a tensor says."""
+    if tensor_indices_or_sections.ndim > 1:
+        raise RuntimeError("tensor_split: tensor_indices_or_sections must have at most one dim")
     return tensor_split(input, tensor_indices_or_sections.tolist(), dim)
 
 

@@ -1,8 +1,9 @@
 """Call every dense op with wrong and extreme arguments: `python -m op_samples.hostile SEED CALLS`.
 
-Each call is printed before it is made, so the last line of a crashed run names the culprit.
+Each call is printed before it is made, so the last line of a crashed or hung run names the culprit.
 """
 
+import faulthandler
 import math
 import random
 import resource
@@ -18,6 +19,7 @@ from op_samples import ENTRIES
 from op_samples.arguments import find
 
 MEMORY_LIMIT = 4 << 30
+SECONDS_FOR_A_CALL = 60
 
 
 def read_only(*shape):
@@ -102,6 +104,12 @@ def good_arguments(annotations, sample):
     }
 
 
+def announce(*call):
+    """If the call hangs, even in a kernel, the process prints its stack and exits."""
+    print(*call, flush=True)
+    faulthandler.dump_traceback_later(SECONDS_FOR_A_CALL, exit=True)
+
+
 def try_op(op, samples, rng):
     annotations = dict(op.declaration.__annotations__)
     del annotations["return"]
@@ -114,7 +122,7 @@ def try_op(op, samples, rng):
         annotations["out"] = "Tensor"
     for name in rng.choices(list(annotations), k=rng.randint(1, 3)):
         changes[name], arguments[name] = hostile_value(rng, annotations[name], tensors)
-    print(function.__name__, sample and sample.call, changes, flush=True)
+    announce(function.__name__, sample and sample.call, changes)
     return succeeds(lambda: use(function(**arguments)))
 
 
@@ -125,7 +133,7 @@ def try_subscript(rng):
     bounds = slice(*rng.choices([None, *INTS], k=3))
     items = rng.sample([*items, (bounds, bounds), (None, None), (..., ...)], rng.randint(1, 3))
     described, value = hostile_value(rng, "Operand", tensors)
-    print(name, [text for text, _ in items], described, flush=True)
+    announce(name, [text for text, _ in items], described)
     if isinstance(tensor, ct.Tensor):
         index = tuple(item for _, item in items)
         succeeds(lambda: use(tensor[index]))

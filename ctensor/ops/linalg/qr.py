@@ -62,6 +62,8 @@ def _tangent(tangent: Tensor, result: Tensor, mode: str) -> Tensor:
 @primitive(A=_gradient, tangent={"A": _tangent}, forms=INTERNAL, node="LinalgQrBackward0")
 def packed_qr(A: Tensor, mode: str) -> Tensor:
     """What NumPy's `qr` gives: see Note [Packed factors]. The rules are not for a wide matrix."""
+    if A.numel() == 0 and mode != "complete":  # NumPy would visit each empty matrix of a batch.
+        return A.new_empty(0)
     return pack(with_numpy(np.linalg.qr, A, mode=mode))
 
 
