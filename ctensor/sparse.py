@@ -8,9 +8,12 @@ from __future__ import annotations
 from ctensor._core import Tensor
 from ctensor.dtypes import DType
 from ctensor.ops._types import Ints, Number
-from ctensor.ops.sparse import products, structure
+from ctensor.ops.sparse import construction, products, structure
 
-__all__ = ["addmm", "mm", "sum"]
+__all__ = ["DoubleTensor", "FloatTensor", "LongTensor", "addmm", "mm", "sum"]
+
+# How older programs make a sparse tensor from its indices, values and size.
+FloatTensor = DoubleTensor = LongTensor = construction.sparse_coo_tensor
 
 
 def _require_tensors(name: str, *operands: object) -> None:

@@ -1,10 +1,12 @@
 """ctensor under the name `torch`."""
 
 import copy
+import operator
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +36,15 @@ def test_tensor_follows_pytorch():
 def test_missing_name_says_who_lacks_it():
     with pytest.raises(AttributeError, match=r"ctensor does not provide torch\.teleport"):
         _ = torch.teleport
+
+
+def test_missing_tensor_member_says_who_lacks_it():
+    weight = torch.nn.Parameter(torch.ones(1))
+    with pytest.raises(AttributeError, match=r"ctensor does not provide torch\.Tensor\.stft"):
+        weight.stft(4)
+    assert not hasattr(torch.Tensor, "storage")
+    weight.storage = "mine"
+    assert weight.storage == "mine"
 
 
 def test_version_compares_by_number():
@@ -144,6 +155,39 @@ def test_pytorch_only_modules_import_in_every_spelling(tmp_path):
         "cannot import name 'warp' from 'ctensor.compat._pytorch.jit'",
         "cannot import name 'Warp' from 'ctensor.nn'",
     ]
+
+
+def test_the_names_that_programs_use_resolve():
+    for word in (Path(__file__).parent / "pytorch_names.txt").read_text().split("\n", 1)[1].split():
+        if word.endswith(":"):
+            prefix = f"{word[:-1]}.".removeprefix("torch.")
+        else:
+            assert operator.attrgetter(prefix + word)(torch) is not None
+
+
+def test_the_module_paths_that_programs_use_import(tmp_path):
+    source = """
+        import importlib
+        import ctensor.compat
+        ctensor.compat.install()
+        for package, children in {
+            "torch": "cpu fx linalg",
+            "torch.autograd": "function functional",
+            "torch.distributions": "categorical normal transforms utils",
+            "torch.nn": "attention common_types functional init parallel",
+            "torch.nn.modules": "activation container dropout linear normalization rnn sparse "
+            "transformer utils",
+            "torch.optim": "lbfgs lr_scheduler optimizer",
+            "torch.utils": "data data.dataloader hooks",
+        }.items():
+            for child in children.split():
+                importlib.import_module(f"{package}.{child}")
+        from torch.distributions import *
+        from torch.distributions.transforms import *
+        from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
+        print(Normal.__name__, Transform.__name__)
+    """
+    assert run_python(tmp_path, source) == ["Normal Transform"]
 
 
 def test_device_questions_have_true_answers():

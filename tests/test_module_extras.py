@@ -94,11 +94,15 @@ def test_backward_hooks_do_not_keep_the_graph():
         gc.enable()
 
 
-def test_lazy_layer_takes_its_size_from_a_checkpoint():
-    source, lazy = nn.Linear(3, 2), nn.LazyLinear(2)
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [("Linear", (3, 2)), ("Conv2d", (4, 6, 3, 1, 0, 1, 2)), ("BatchNorm1d", (3,))],
+)
+def test_lazy_layer_takes_its_size_from_a_checkpoint(name, args):
+    source, lazy = getattr(nn, name)(*args), getattr(nn, f"Lazy{name}")(*args[1:])
     weight = lazy.weight
     lazy.load_state_dict(source.state_dict())
-    assert type(lazy) is nn.Linear and lazy.weight is weight and values(lazy) == values(source)
+    assert repr(lazy) == repr(source) and lazy.weight is weight and values(lazy) == values(source)
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])

@@ -7,9 +7,11 @@ from importlib.util import module_from_spec
 from typing import Any
 
 import ctensor
-from ctensor.compat import _settings
+from ctensor.compat import _foreach, _settings
 from ctensor.compat._compile import compile
+from ctensor.compat._missing import explain_missing_members
 from ctensor.compat._modules import exists, is_shared, submodule
+from ctensor.compat._spellings import SPELLINGS
 from ctensor.compat._version import PYTORCH_VERSION
 from ctensor.ops import tensor_as_pytorch
 
@@ -26,6 +28,8 @@ class _MissingDType:
 
 def _load(name: str) -> Any:
     """Fetch a name that is loaded on first use."""
+    if _foreach.method_of(name):
+        return _foreach.for_each(name)
     is_member = is_shared(name) and hasattr(ctensor, name) and not exists(f"torch.{name}")
     setattr(torch, name, getattr(ctensor, name) if is_member else submodule("torch", name))
     return getattr(torch, name)
@@ -38,6 +42,7 @@ vars(torch).update({name: vars(ctensor)[name] for name in _names if name in vars
 # Libraries call ops such as `_standard_gamma`, which a star import must still leave out.
 vars(torch).update({name: vars(ctensor)[name] for name in ctensor.ops.__all__ if name[0] == "_"})
 vars(torch).update({name: getattr(_settings, name) for name in _settings.__all__})
+vars(torch).update(SPELLINGS)
 vars(torch).update({name: _MissingDType(name) for name in ("complex64", "complex128")})
 vars(torch).update(
     __all__=_names,
@@ -49,3 +54,4 @@ vars(torch).update(
     compile=compile,
     tensor=tensor_as_pytorch,
 )
+explain_missing_members()

@@ -8,10 +8,11 @@ tensor that already did.
 """
 
 from ctensor.func._forward import hessian, jacfwd, jvp
-from ctensor.func._modules import functional_call
+from ctensor.func._modules import functional_call, stack_module_state
 from ctensor.func._reverse import grad, grad_and_value, jacrev, vjp
 from ctensor.func._vmap import vmap
 
 __all__ = [
-    "functional_call", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev", "jvp", "vjp", "vmap",
+    "functional_call", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev", "jvp",
+    "stack_module_state", "vjp", "vmap",
 ]  # fmt: skip

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
+from ctensor import ops
 from ctensor._core import Tensor
 from ctensor.nn.modules.module import Module
 
@@ -53,6 +54,21 @@ def functional_call(
                 table, key = tables[name]
                 parameter_and_buffer_dicts[name] = table[key]
         return result
+
+
+def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The parameters and the buffers of like models, stacked as new leaves for `vmap`."""
+    if len({(type(model), model.training) for model in models}) != 1:
+        raise RuntimeError("stack_module_state needs models of one class, all in the same mode")
+    parameters = [dict(model.named_parameters()) for model in models]
+    return _stacked(parameters), _stacked([dict(model.named_buffers()) for model in models])
+
+
+def _stacked(tables: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    if any(table.keys() != tables[0].keys() for table in tables):
+        raise RuntimeError("stack_module_state needs models whose tensors have the same names")
+    stacks = {name: ops.stack([table[name] for table in tables]) for name in tables[0]}
+    return {name: x.detach().requires_grad_(x.requires_grad) for name, x in stacks.items()}
 
 
 def _merged(dicts: Any) -> dict[str, Any]:

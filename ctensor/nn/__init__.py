@@ -21,6 +21,7 @@ __all__ = [
 __all__ += modules.__all__
 
 if TYPE_CHECKING:
+    from ctensor.nn import attention as attention
     from ctensor.nn import utils as utils
 else:
-    __getattr__ = lazy_attributes(globals(), ["utils"], {})
+    __getattr__ = lazy_attributes(globals(), ["attention", "utils"], {})

@@ -181,6 +181,12 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     return tensor
 
 
+# The spellings of older programs.
+constant, normal, orthogonal, uniform = constant_, normal_, orthogonal_, uniform_
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_
+
+
 def _check_matrix(tensor: Tensor) -> None:
     if tensor.dim() != 2:
         raise ValueError("Only tensors with 2 dimensions are supported")

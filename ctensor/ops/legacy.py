@@ -91,6 +91,15 @@ CUDA_TENSOR_TYPES = {
 }
 
 
+def typed_tensor(kind: TypedTensor | str) -> TypedTensor:
+    """A class such as `FloatTensor`, given itself or its name."""
+    if isinstance(kind, TypedTensor):
+        return kind
+    if kind not in _BY_TYPE_NAME:
+        raise ValueError(f"invalid type: {kind!r}. A type is written as 'torch.FloatTensor'")
+    return _BY_TYPE_NAME[kind]
+
+
 def _type_name(tensor: Tensor) -> str:
     return f"torch.{'cuda.' * tensor.is_cuda}{'sparse.' * tensor.is_sparse}{tensor.dtype.scalar_name}Tensor"
 
@@ -102,12 +111,11 @@ def _type(self: Tensor, dtype: DType | type | str | None = None, non_blocking: b
     if dtype is Tensor:
         dtype = dtypes.get_default_dtype()
     elif isinstance(dtype, str):
-        if dtype not in _BY_TYPE_NAME:
-            raise ValueError(f"invalid type: {dtype!r}. A type is written as 'torch.FloatTensor'")
-        dtype = _BY_TYPE_NAME[dtype]
+        dtype = typed_tensor(dtype)
     if not isinstance(dtype, TypedTensor):
         return self.to(dtypes.checked(dtype))
     return self.to(None if self.device.type == dtype.device else dtype.device, dtype.dtype)
 
 
 attach("type", _type)
+Tensor._grad = Tensor.grad  # type: ignore[attr-defined]

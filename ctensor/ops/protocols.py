@@ -199,6 +199,16 @@ def is_xpu(self: Tensor) -> bool:
 
 
 @attribute
+def is_nested(self: Tensor) -> bool:
+    """False: ctensor has no tensors of this kind."""
+    return False
+
+
+for _name in "is_mkldnn", "is_quantized", "is_sparse_csr":
+    attach(_name, property(is_nested))
+
+
+@attribute
 def is_cpu(self: Tensor) -> bool:
     """Whether the tensor is in the CPU's memory."""
     return self.device.type == "cpu"

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from ctensor._lazy import lazy_attributes as _lazy_attributes
 
-__all__ = ["checkpoint", "data", "dlpack", "tensorboard"]
+__all__ = ["checkpoint", "data", "dlpack", "hooks", "tensorboard"]
 
 if TYPE_CHECKING:
-    from ctensor.utils import checkpoint, data, dlpack, tensorboard
+    from ctensor.utils import checkpoint, data, dlpack, hooks, tensorboard
 else:
     __getattr__ = _lazy_attributes(globals(), __all__, {})

@@ -9,7 +9,7 @@ from ctensor.nn.modules.module import Module
 
 __all__ = [
     "Final", "ScriptModule", "annotate", "export", "ignore", "interface", "is_scripting",
-    "is_tracing", "script", "script_if_tracing", "script_method", "unused",
+    "is_tracing", "script", "script_if_tracing", "script_method", "trace", "unused",
 ]  # fmt: skip
 
 Value = TypeVar("Value")
@@ -24,6 +24,11 @@ class ScriptModule(Module):
 def script(obj: Value, optimize: bool | None = None, *, example_inputs: Any = None) -> Value:
     """The function, class or module itself."""
     return obj
+
+
+def trace(func: Value, example_inputs: Any = None, **options: Any) -> Value:
+    """The function or module itself, whose branches so go on depending on each input."""
+    return func
 
 
 def annotate(the_type: Any, the_value: Value) -> Value:

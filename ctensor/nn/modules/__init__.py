@@ -31,7 +31,7 @@ from ctensor.nn.modules.activation import (
     Threshold,
 )
 from ctensor.nn.modules.attention import MultiheadAttention
-from ctensor.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d, BatchNorm3d
+from ctensor.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d, BatchNorm3d, SyncBatchNorm
 from ctensor.nn.modules.channelshuffle import ChannelShuffle
 from ctensor.nn.modules.container import (
     ModuleDict,
@@ -60,6 +60,14 @@ from ctensor.nn.modules.dropout import (
 from ctensor.nn.modules.flatten import Flatten, Unflatten
 from ctensor.nn.modules.fold import Fold, Unfold
 from ctensor.nn.modules.instancenorm import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d
+from ctensor.nn.modules.lazy import (
+    LazyBatchNorm1d,
+    LazyBatchNorm2d,
+    LazyBatchNorm3d,
+    LazyConv1d,
+    LazyConv2d,
+    LazyConv3d,
+)
 from ctensor.nn.modules.linear import Bilinear, Identity, LazyLinear, Linear
 from ctensor.nn.modules.loss import (
     BCELoss,
@@ -206,6 +214,12 @@ __all__ = [
     "LPPool3d",
     "LSTMCell",
     "LayerNorm",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "LazyConv1d",
+    "LazyConv2d",
+    "LazyConv3d",
     "LazyLinear",
     "LeakyReLU",
     "Linear",
@@ -260,6 +274,7 @@ __all__ = [
     "Softplus",
     "Softshrink",
     "Softsign",
+    "SyncBatchNorm",
     "Tanh",
     "Tanhshrink",
     "Threshold",

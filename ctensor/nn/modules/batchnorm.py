@@ -13,7 +13,7 @@ from ctensor.nn.modules import _affine
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 
 
 class _NormBase(Module):
@@ -125,3 +125,23 @@ class BatchNorm3d(_BatchNorm):
     """Standardises each channel of an (N, C, D, H, W) input."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """A batch norm for any number of dims. There is only one process, and so nothing to share."""
+
+    def __init__(
+        self, num_features: int, eps: float = 1e-5, momentum: float | None = 0.1,
+        affine: bool = True, track_running_stats: bool = True, process_group: None = None,
+        device: Device | str | None = None, dtype: DType | None = None, *, bias: bool = True,
+    ) -> None:  # fmt: skip
+        if process_group is not None:
+            raise NotImplementedError("ctensor has no process_group to share statistics with")
+        settings = eps, momentum, affine, track_running_stats
+        super().__init__(num_features, *settings, device, dtype, bias=bias)
+        self.process_group = None
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: None = None) -> Module:
+        """The module itself, whose batch norms already see the whole batch."""
+        return module

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from ctensor import ops
@@ -13,6 +13,7 @@ from ctensor.dtypes import DType
 from ctensor.nn import functional as F
 from ctensor.nn import init
 from ctensor.nn.modules.module import Module
+from ctensor.nn.modules.utils import _ntuple
 from ctensor.nn.parameter import Parameter
 from ctensor.ops._sliding import Sliding
 from ctensor.ops._types import Ints
@@ -58,7 +59,7 @@ class _ConvNd(Module):
         self.reset_parameters()
 
     def _per_dim(self, value: Ints) -> tuple[int, ...]:
-        return tuple(value) if isinstance(value, Iterable) else (value,) * self._dims
+        return _ntuple(self._dims)(value)
 
     def _check_settings(self) -> None:
         if self.groups <= 0:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ctensor import ops
 from ctensor._core import Tensor
@@ -11,6 +10,7 @@ from ctensor.devices import Device
 from ctensor.dtypes import DType
 from ctensor.nn import functional as F
 from ctensor.nn import init
+from ctensor.nn.modules._deferred import Deferred
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
 
@@ -113,11 +113,10 @@ class Bilinear(Module):
         )
 
 
-class LazyLinear(Linear):
-    """Turns into a `Linear` on its first input or checkpoint. Until then its parameters are empty.
+class LazyLinear(Deferred, Linear):
+    """A `Linear` without `in_features`, which it learns from its first input or checkpoint."""
 
-    They stay the same objects, so an optimizer may be made beforehand.
-    """
+    _size_name = "in_features"
 
     def __init__(
         self,
@@ -129,25 +128,11 @@ class LazyLinear(Linear):
         super().__init__(0, 0, bias, device, dtype)
         self.out_features = out_features
 
-    def has_uninitialized_params(self) -> bool:
-        return self.in_features == 0
+    def _size_in_input(self, input: Tensor) -> int:
+        return input.size(-1)
 
-    def forward(self, input: Tensor) -> Tensor:
-        if self.has_uninitialized_params():
-            self._initialize(input.size(-1))
-        return Linear.forward(self, input)
+    def _size_in_state(self, name: str, tensor: Tensor) -> int:
+        return tensor.size(-1) if name == "weight" else 0
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        weight = state_dict.get(f"{prefix}weight")
-        if self.has_uninitialized_params() and isinstance(weight, Tensor) and weight.numel():
-            self._initialize(weight.size(-1))
-        Linear._load_from_state_dict(self, state_dict, prefix, *rest)
-
-    def _initialize(self, in_features: int) -> None:
-        self.in_features = in_features
-        self.weight.data = self.weight.new_empty(self.out_features, in_features)
-        if self.bias is not None:
-            self.bias.data = self.bias.new_empty(self.out_features)
-        self.reset_parameters()
-        if type(self) is LazyLinear:
-            self.__class__ = Linear  # type: ignore[assignment]
+    def _shapes(self, size: int) -> dict[str, tuple[int, ...]]:
+        return {"weight": (self.out_features, size), "bias": (self.out_features,)}
