@@ -20,6 +20,7 @@ from ctensor.ops._types import Indices, Ints, Mask, Number, Operand, Shape, Tens
 from ctensor.ops.factories import Options
 from ctensor.ops.legacy import TypedTensor
 from ctensor.ops.raw_memory import UntypedStorage
+from ctensor.ops.representation import Frexp
 from ctensor.ops.summaries import Range
 from ctensor.options import TensorOptions
 from ctensor.return_types import Extremes
