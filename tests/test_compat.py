@@ -138,6 +138,7 @@ def test_pytorch_only_modules_import_in_every_spelling(tmp_path):
             "torch.jit.warp", "import torch.jit.warp", "from torch.backends import warp",
             "torch.backends.cudnn.warp", "datasets.Warp", "import torchvision.warp.drive",
             "torch.nn.functional.warp", "from torch.jit import warp", "from torch.nn import Warp",
+            "import torch.nn.attention.warp",
         ):
             try:
                 exec(statement)
@@ -154,6 +155,7 @@ def test_pytorch_only_modules_import_in_every_spelling(tmp_path):
         "module 'ctensor.nn.functional' has no attribute 'warp'",
         "cannot import name 'warp' from 'ctensor.compat._pytorch.jit'",
         "cannot import name 'Warp' from 'ctensor.nn'",
+        "ctensor does not provide torch.nn.attention.warp",
     ]
 
 

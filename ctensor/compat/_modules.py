@@ -41,6 +41,7 @@ def provide(name: str) -> ModuleType:
         vars(module).update(MODULES[name])
     else:
         module = import_module(str(_home(name)))
+    vars(module).setdefault("__path__", [])  # Or Python would not ask us about its submodules.
     # A shared module's own error already says that "ctensor.x" has no such attribute.
     if name in MODULES or module.__name__.startswith("ctensor.compat."):
         _explain_missing_names(module, name)
@@ -49,7 +50,6 @@ def provide(name: str) -> ModuleType:
 
 def _explain_missing_names(module: ModuleType, name: str) -> None:
     vars(module)["__getattr__"] = partial(submodule, name)
-    vars(module).setdefault("__path__", [])  # Or Python would not ask us about its submodules.
     for child, member in vars(module).items():
         if isinstance(member, ModuleType) and member.__name__ == f"{module.__name__}.{child}":
             _explain_missing_names(member, f"{name}.{child}")
