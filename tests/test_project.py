@@ -58,6 +58,11 @@ def test_generated_stubs_are_current():
     assert not stale, "run `make stubs`"
 
 
+def test_the_list_of_names_is_current():
+    generator = runpy.run_path(str(PACKAGE.parent / "tools/generate_coverage.py"))
+    assert generator["PAGE"].read_text() == generator["page"](), "run `make stubs`"
+
+
 def test_every_public_name_exists():
     for module in (ct, ct.autograd, ct.func, ct.nn, ct.nn.functional, ct.optim, ct.sparse):
         assert all(hasattr(module, name) for name in module.__all__)
