@@ -18,6 +18,7 @@ JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.
 COMMON_FLAGS = ["-std=c++17", "-g0", "-fvisibility=hidden", "-fwrapv", "-ffp-contract=off"]
 KERNEL_FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "auto_pickle": False, "infer_types": True}
+LIBRARY_HEADERS = ["algorithm", "atomic", "cmath", "vector", "xsimd/xsimd.hpp"]
 INSTRUCTION_SETS = {"baseline": ["-DCTENSOR_BASELINE"]}
 if platform.machine() in ("x86_64", "AMD64"):
     AVX2 = ["-mavx2", "-mfma", "-mf16c"]
@@ -52,6 +53,13 @@ def cython_modules():
     ]
 
 
+def is_newer(target, inputs):
+    paths = [*inputs, Path(__file__)]
+    return target.exists() and all(
+        path.exists() and path.stat().st_mtime < target.stat().st_mtime for path in paths
+    )
+
+
 class ParallelBuild(build_ext):
     """Compiles all files side by side, and again only those whose sources or headers changed."""
 
@@ -63,6 +71,8 @@ class ParallelBuild(build_ext):
             module.sources = as_cpp.sources
         files = [(module, source) for module in self.extensions for source in module.sources]
         with ThreadPoolExecutor(JOBS) as pool:
+            kernels = [module for module in self.extensions if module.define_macros]
+            list(pool.map(self.precompile_headers, kernels))
             list(pool.map(lambda file: self.compile_file(*file), files))
         for module in self.extensions:
             self.compiler.link_shared_object(
@@ -78,15 +88,23 @@ class ParallelBuild(build_ext):
     def object_path(self, module, source):
         return self.compiler.object_filenames([source], output_dir=self.object_folder(module))[0]
 
+    def precompile_headers(self, module):
+        """Parsing xsimd takes longer than compiling most kernels, so it is done once for each set."""
+        header = Path(self.object_folder(module), "libraries.hpp")
+        compiled = header.with_suffix(".hpp.gch")
+        if not is_newer(compiled, []):
+            header.parent.mkdir(parents=True, exist_ok=True)
+            header.write_text("".join(f"#include <{name}>\n" for name in LIBRARY_HEADERS))
+            command = [*self.compiler.compiler_so_cxx, *module.extra_compile_args]
+            self.compiler.spawn([*command, "-x", "c++-header", str(header), "-o", str(compiled)])
+        module.extra_compile_args += ["-include", str(header)]
+
     def compile_file(self, module, source):
         target = Path(self.object_path(module, source))
         listing = target.with_suffix(".d")
-        if target.exists() and listing.exists():
+        if listing.exists():
             inputs = [Path(word) for word in listing.read_text().split()[1:] if word != "\\"]
-            built = target.stat().st_mtime
-            if all(
-                path.exists() and path.stat().st_mtime < built for path in [*inputs, Path(__file__)]
-            ):
+            if is_newer(target, inputs):
                 return
         self.compiler.compile(
             [source],
