@@ -35,9 +35,9 @@ newaxis = None
 
 __all__ = [
     "Generator", "OutOfMemoryError", "Size", "Tensor", "TensorDataContainer", "UntypedStorage",
-    "autograd",
-    "default_generator", "e", "get_num_threads", "get_rng_state", "inf", "initial_seed",
-    "manual_seed", "nan", "newaxis", "pi", "return_types", "seed", "set_num_threads", "set_printoptions", "set_rng_state",
+    "autograd", "default_generator", "e", "get_num_threads", "get_rng_state", "inf", "initial_seed",
+    "manual_seed", "nan", "newaxis", "pi", "return_types", "seed", "set_num_threads",
+    "set_printoptions", "set_rng_state",
 ]  # fmt: skip
 __all__ += devices.__all__
 __all__ += dtypes.__all__

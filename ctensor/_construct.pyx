@@ -2,11 +2,13 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.number cimport PyNumber_Index
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
-from ctensor._abi cimport BOOL, FLOAT64, INT64, is_floating
-from ctensor._backends.kernel cimport copy_elements
+from ctensor._abi cimport BOOL, FLOAT32, FLOAT64, INT64, ITEM_SIZES, is_floating
+from ctensor._backends.kernel cimport copy_elements, fill_elements
 from ctensor._core cimport (
     CONTIGUOUS, Geometry, TensorBase as Tensor, code_of, dtype_of, has_shape, item_size, new_tensor,
     require_strided, wrap,
@@ -16,6 +18,7 @@ from ctensor._geometry cimport (
 )
 from ctensor._scalars cimport store_number, store_real
 from ctensor._storage cimport Backend, new_storage
+from ctensor._support cimport tuple_items
 
 from ctensor import dtypes
 from ctensor._backends import cpu
@@ -41,6 +44,16 @@ def allocate(size, dtype, Backend backend not None=CPU) -> Tensor:
     cdef Geometry shape
     read_shape(&shape, as_shape(size))
     return new_tensor(backend, code_of(dtype), shape.rank, shape.sizes)
+
+
+def filled(size, dtype, Backend backend not None, number) -> Tensor:
+    """A `number` of None leaves the elements unset."""
+    cdef Geometry shape
+    read_shape(&shape, as_shape(size))
+    cdef Tensor tensor = new_tensor(backend, code_of(dtype), shape.rank, shape.sizes)
+    if number is not None:
+        fill_elements(tensor, number)
+    return tensor
 
 
 def allocate_strided(size, stride, dtype, Backend backend not None) -> Tensor:
@@ -75,6 +88,21 @@ class Irregular(Exception):
 
 class NeedsWiderDtype(Exception):
     pass
+
+
+cdef int64_t store_leading_floats(char* start, int code, list items) noexcept:
+    """Returns how many there were. No Python code can run meanwhile, so the items need no references."""
+    cdef PyObject** numbers = tuple_items(items)
+    cdef int64_t count = len(items), size = ITEM_SIZES[code], i = 0
+    # The usual dtype has a loop of its own, with no choice to make for each element.
+    if code == FLOAT32:
+        while i < count and type(<object>numbers[i]) is float:
+            (<float*>start)[i] = <float>PyFloat_AS_DOUBLE(<object>numbers[i])
+            i += 1
+    while i < count and type(<object>numbers[i]) is float:
+        store_real(start + i * size, code, PyFloat_AS_DOUBLE(<object>numbers[i]))
+        i += 1
+    return i
 
 
 @cython.final
@@ -168,11 +196,14 @@ cdef class Reader:
         cdef bint takes_floats = (
             depth + 1 == tensor.rank and is_floating(self.code) and (self.converts or self.code == self.float_code)
         )
-        cdef int64_t size = item_size(tensor)
+        cdef int64_t size = item_size(tensor), done = 0
         if depth == tensor.rank or len(items) != tensor.sizes[depth]:
             raise Irregular
         PyErr_CheckSignals()
-        for i in range(tensor.sizes[depth]):
+        if takes_floats:
+            done = store_leading_floats(tensor.start + self.position * size, self.code, items)
+            self.position += done
+        for i in range(done, tensor.sizes[depth]):
             item = items[i]
             if takes_floats and type(item) is float:
                 store_real(tensor.start + self.position * size, self.code, item)

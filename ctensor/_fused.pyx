@@ -6,7 +6,6 @@ op needs no rules.
 """
 
 cimport cython
-from cpython.object cimport PyObject
 
 from ctensor._core cimport REQUIRES_GRAD, TensorBase as Tensor, flags_of
 from ctensor._dispatch cimport Op

@@ -76,9 +76,8 @@ cdef int dims_skipped_by_ellipsis(tuple items, int rank) except -1:
 cdef Tensor take_view(Tensor tensor, tuple items, dict pickers):
     """Apply the basic indices. The others go into `pickers`, by the view's dim that they start at."""
     cdef Geometry geometry
-    cdef unsigned mode = mode_word()[0], flags = flags_of(tensor)
-    # Unless something is watching, the geometry is all that matters and no op need run.
-    cdef bint by_ops = flags & REQUIRES_GRAD and is_recording(mode) or active_features(mode, flags)
+    cdef unsigned mode = mode_word()[0]
+    cdef bint by_ops = is_watched(tensor, mode)
     cdef int skipped = dims_skipped_by_ellipsis(items, tensor.rank), dim = 0
     cdef Py_ssize_t start, end, step
     cdef Tensor view = tensor
@@ -122,7 +121,28 @@ cdef tuple by_dim(dict pickers):
     return tuple(indices)
 
 
+cdef inline bint is_watched(Tensor tensor, unsigned mode) noexcept:
+    """Unless something is watching, a view's geometry is all that matters and no op need run."""
+    cdef unsigned flags = flags_of(tensor)
+    return flags & REQUIRES_GRAD and is_recording(mode) or active_features(mode, flags)
+
+
+cdef Tensor take_row(Tensor tensor, index):
+    """`tensor[i]`, the commonest index, which needs none of the bookkeeping of the others."""
+    cdef Geometry geometry
+    cdef unsigned mode = mode_word()[0]
+    read_geometry(&geometry, tensor)
+    select_dim(&geometry, 0, PyNumber_AsSsize_t(index, IndexError), 0)
+    if is_watched(tensor, mode):
+        return tensor.select(0, index)
+    cdef Tensor view = wrap(tensor.storage, tensor.code, &geometry)
+    mark_view(view, tensor, mode, False)
+    return view
+
+
 def getitem(self: Tensor, index) -> Tensor:
+    if type(index) is int and self.rank:
+        return take_row(self, index)
     cdef dict pickers = {}
     cdef Tensor view = take_view(self, as_items(index), pickers)
     return view._index(by_dim(pickers)) if pickers else view

@@ -97,6 +97,8 @@ cdef class Pointwise(Op):
             self.promoting |= (self.signature.kinds[i] in (TENSOR, OPERAND)) << i
 
     cdef object compute(self, Arguments* args):
+        if self.promotion <= TO_FLOAT and are_alike_floats(args):
+            return self.compute_alike(args)
         cdef Geometry shape
         cdef Tensor model = broadcast(args, &shape), result
         cdef int code = self.operand_code(args)
@@ -105,6 +107,20 @@ cdef class Pointwise(Op):
         if model is not None and not model.flags & CONTIGUOUS and has_shape(model, shape.rank, shape.sizes):
             order_dims_like(result, model)
         self.launch(code, result, args)
+        return result
+
+    cdef inline Tensor compute_alike(self, Arguments* args):
+        """The commonest call, which has nothing to promote, broadcast or reorder."""
+        cdef Operand[MAX_INPUTS + 1] operands
+        cdef PyObject* objects[MAX_INPUTS + 1]
+        cdef Call call
+        cdef Tensor first = <Tensor>args.items[0]
+        cdef Tensor result = new_tensor(first.storage.backend, first.code, first.rank, first.sizes)
+        operands[0], objects[0] = describe(result), <PyObject*>result
+        for i in range(args.count):
+            operands[i + 1], objects[i + 1] = describe(<Tensor>args.items[i]), args.items[i]
+        call.operands, call.operand_count = operands, args.count + 1
+        self.kernel.run(first.storage.backend, first.code, &call, objects)
         return result
 
     cdef int compute_into(self, Tensor target, Arguments* args) except -1:
@@ -187,6 +203,22 @@ cdef class Pointwise(Op):
                 operands[i + 1] = describe_scalar(&numbers[i], number_code)
         call.operands, call.operand_count = operands, args.count + 1
         return self.kernel.run(target.storage.backend, code, &call, objects) if target.count else 0
+
+
+cdef inline bint are_alike_floats(Arguments* args) noexcept:
+    """Whether all have the shape and dtype of the first, which is a row-major array of 32 or 64-bit floats."""
+    cdef PyObject* first = args.items[0]
+    if not isinstance(<object>first, Tensor) or (<Tensor>first).code < FLOAT32:
+        return False
+    if not ((<Tensor>first).rank and (<Tensor>first).count and (<Tensor>first).flags & CONTIGUOUS):
+        return False
+    for i in range(1, args.count):
+        item = args.items[i]
+        if not isinstance(<object>item, Tensor) or (<Tensor>item).code != (<Tensor>first).code:
+            return False
+        if not has_shape(<Tensor>item, (<Tensor>first).rank, (<Tensor>first).sizes):
+            return False
+    return True
 
 
 cdef inline bint is_host_number(Tensor tensor) noexcept:

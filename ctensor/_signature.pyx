@@ -52,7 +52,7 @@ cdef object to_ints(value):
     if not isinstance(value, (tuple, list)):
         value = to_int(value)
         return MISFIT if value is MISFIT else (value,)
-    cdef tuple items = tuple(value)
+    cdef tuple items = <tuple>value if type(value) is tuple else tuple(value)
     for item in items:
         if type(item) is not int:
             items = tuple([to_int(item) for item in items])
@@ -126,6 +126,11 @@ cdef class Signature:
         cdef PyObject* values[MAX_PARAMETERS]
         cdef int place, last = self.positional - 1
         cdef tuple loose_sizes
+        if count == self.count == self.positional and not keywords and takes_as_tensors(self, given):
+            for place in range(count):
+                args.flags |= flags_of(<Tensor>given[place])
+                args.append(<object>given[place])
+            return None
         for place in range(self.count):
             values[place] = given[place] if place < count and place <= last else NULL
         if count > self.positional:
@@ -157,6 +162,14 @@ cdef class Signature:
                     return explain and misfit_message(self, place, <object>values[place])
             args.append(value)
         return None
+
+
+cdef inline bint takes_as_tensors(Signature signature, PyObject** given) noexcept:
+    """The commonest call: a tensor for each parameter, with nothing to convert."""
+    for place in range(signature.count):
+        if signature.kinds[place] not in (TENSOR, OPERAND) or not isinstance(<object>given[place], Tensor):
+            return False
+    return True
 
 
 cdef str misfit_message(Signature signature, int place, value):

@@ -293,3 +293,12 @@ class TestOlderConstructors:
         assert not isinstance(x, ct.DoubleTensor) and not isinstance(1.0, ct.FloatTensor)
         with raises(ValueError, "invalid type"):
             x.type("float")
+
+
+@pytest.mark.parametrize("dtype", [ct.float16, ct.bfloat16, ct.float32, ct.float64])
+@pytest.mark.parametrize("place", range(3))
+def test_a_run_of_floats_may_be_broken_anywhere(dtype, place):
+    for other in 7, np.float32(7), ct.tensor(7.0):
+        rows = [[0.5, 1.5, 2.5], [3.5, 4.5, 5.5]]
+        rows[0][place] = other
+        assert ct.as_tensor(rows, dtype).tolist() == [[float(x) for x in row] for row in rows]

@@ -16,6 +16,7 @@ from ctensor._construct import (
     allocate_strided,
     as_shape,
     backend_of,
+    filled,
     forget_writes,
 )
 from ctensor._core import Tensor
@@ -41,6 +42,7 @@ from ctensor.options import NO_OPTIONS, TensorOptions, guarded
 Fill = Callable[[Tensor], object]
 
 _OPTIONS_GUARD = int(Mode.OPTIONS_GUARD)
+_PLAIN_KEYWORDS = {"device", "dtype"}
 
 
 class Options(TypedDict, total=False):
@@ -159,22 +161,36 @@ def _dtype_of_number(number: Any) -> DType:
     return dtypes.get_default_dtype()
 
 
+def plain_backend(options: Options) -> Backend | None:
+    """The back end, if no more than a device and a dtype is asked for. `factory` does the rest."""
+    if not options.keys() <= _PLAIN_KEYWORDS or is_on(_OPTIONS_GUARD):
+        return None
+    device = options.get("device")
+    return cpu.backend if device is None else backend_for(device)
+
+
+def _constant(size: Any, fill: Fill | None, number: int | None, options: Options) -> Tensor:
+    if size and (backend := plain_backend(options)):
+        return filled(size, options.get("dtype") or dtypes.get_default_dtype(), backend, number)
+    return factory(size, fill, **options)
+
+
 @export
 def empty(*size: Ints, **options: Unpack[Options]) -> Tensor:
     """A tensor whose elements are whatever the memory held."""
-    return factory(size, None, **options)
+    return _constant(size, None, None, options)
 
 
 @export
 def zeros(*size: Ints, **options: Unpack[Options]) -> Tensor:
     """A tensor of zeros."""
-    return factory(size, _zero, **options)
+    return _constant(size, _zero, 0, options)
 
 
 @export
 def ones(*size: Ints, **options: Unpack[Options]) -> Tensor:
     """A tensor of ones."""
-    return factory(size, _one, **options)
+    return _constant(size, _one, 1, options)
 
 
 @export
@@ -219,6 +235,8 @@ def new_empty(self: Tensor, *size: Ints, **options: Unpack[Options]) -> Tensor:
 @method
 def new_zeros(self: Tensor, *size: Ints, **options: Unpack[Options]) -> Tensor:
     """`zeros`, with this tensor's dtype and device."""
+    if size and not options and not self.is_sparse:
+        return filled(size, self.dtype, backend_of(self), 0)
     return factory(size, _zero, None, self, **options)
 
 

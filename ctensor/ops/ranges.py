@@ -10,12 +10,10 @@ from ctensor import dtypes
 from ctensor._backends.kernel import Kernel
 from ctensor._construct import allocate, backend_of
 from ctensor._core import Tensor
-from ctensor._mode import Mode, is_on
 from ctensor.ops._declare import export
-from ctensor.ops.factories import Options, factory
+from ctensor.ops.factories import Options, factory, plain_backend
 
 _ARANGE = Kernel("arange")
-_OPTIONS_GUARD = int(Mode.OPTIONS_GUARD)
 
 
 def _count_up(vector: Tensor, count: int) -> Tensor:
@@ -47,8 +45,9 @@ def arange(start: Any = None, end: Any = None, step: Any = 1, **options: Unpack[
     With `dtype=int64`, the three numbers are first cut to whole ones.
     """
     counts_up = type(start) is type(step) is int and start >= 0 and end is None and step == 1
-    if counts_up and not options and not is_on(_OPTIONS_GUARD):
-        return _count_up(allocate((start,), dtypes.int64), start)
+    in_int64 = options.get("dtype") in (None, dtypes.int64)
+    if counts_up and in_int64 and (backend := plain_backend(options)):
+        return _count_up(allocate((start,), dtypes.int64, backend), start)
     start, end = (0, start) if end is None else (0 if start is None else start, end)
     return _arange(_plain(start), _plain(end), _plain(step), options)
 
