@@ -158,13 +158,14 @@ def test_abandoned_iterator_stops_busy_workers():
 
 
 STUCK = """
-import sys, time
+import signal, sys, time
 from ctensor.utils.data import DataLoader
 
 def collate(batch):
     time.sleep(0 if batch[0] < 2 else 600)
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     loader = DataLoader(range(9), num_workers=2, collate_fn=collate, multiprocessing_context=sys.argv[1])
     for number, _ in enumerate(loader):
         if number == 1:
