@@ -1,5 +1,13 @@
 """The layers, one file a family. `ctensor.nn` exports them all."""
 
+from ctensor.nn.modules._lazy_layers import (
+    LazyBatchNorm1d,
+    LazyBatchNorm2d,
+    LazyBatchNorm3d,
+    LazyConv1d,
+    LazyConv2d,
+    LazyConv3d,
+)
 from ctensor.nn.modules.activation import (
     CELU,
     ELU,
@@ -60,14 +68,6 @@ from ctensor.nn.modules.dropout import (
 from ctensor.nn.modules.flatten import Flatten, Unflatten
 from ctensor.nn.modules.fold import Fold, Unfold
 from ctensor.nn.modules.instancenorm import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d
-from ctensor.nn.modules.lazy import (
-    LazyBatchNorm1d,
-    LazyBatchNorm2d,
-    LazyBatchNorm3d,
-    LazyConv1d,
-    LazyConv2d,
-    LazyConv3d,
-)
 from ctensor.nn.modules.linear import Bilinear, Identity, LazyLinear, Linear
 from ctensor.nn.modules.loss import (
     BCELoss,
