@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+# NumPy's idle threads would spin on the cores of the other test processes.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+PARITY_DTYPES := float64 float32 int64
 COMPILED := $(shell find ctensor -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]pp')
 KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/test_random.py \
 	tests/test_ops.py tests/test_optim.py tests/test_sparse.py
@@ -24,7 +26,7 @@ test-pytorch: .venv/pytorch
 
 # PyTorch's own samples of the ops that real programs need most.
 test-parity: .venv/pytorch
-	printf '%s\n' float64 float32 int64 | \
+	printf '%s\n' $(PARITY_DTYPES) | \
 		xargs -P 3 -n 1 $(BIN)/python tests/pytorch/parity.py --tier 1 --least 0.99 --dtype
 
 # On a GPU if there is one, and otherwise on the stand-in driver. ALL=1 tests every dtype.

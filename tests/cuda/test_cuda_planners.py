@@ -9,6 +9,7 @@ from ctensor._backends.cuda.plan import PLANNERS
 
 # The kernels of sparse tensors.
 RUN_ON_THE_HOST = {"sparse_product", "sampled_product"}
+RUN_ON_THE_HOST |= {"cholesky", "eliminate", "interchange", "substitute"}
 
 
 def cpu_kernels():
