@@ -10,7 +10,9 @@ import ctensor as ct
 from ctensor.utils import dlpack
 
 
-@pytest.mark.parametrize("dtype", "bool uint8 int8 int16 int32 int64 half single double".split())
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int8", "int16", "int32", "int64", "half", "single", "double"]
+)
 def test_memory_is_shared_both_ways(dtype):
     whole = np.arange(24).astype(dtype).reshape(2, 3, 4)
     for array in whole, whole.T, whole[:, 1:, ::2], whole[1, 2, 3, ...], whole[:0], whole[:1][::-1]:

@@ -7,7 +7,7 @@ from ctensor._backends.cpu import CpuBackend, _baseline
 from ctensor._backends.cuda import planners  # noqa: F401
 from ctensor._backends.cuda.plan import PLANNERS
 
-# The kernels of sparse tensors.
+# The kernels of sparse tensors and of linalg's factorisations.
 RUN_ON_THE_HOST = {"sparse_product", "sampled_product"}
 RUN_ON_THE_HOST |= {"cholesky", "eliminate", "interchange", "substitute"}
 
