@@ -84,7 +84,7 @@ class Tile {
     }
 
     [[gnu::always_inline]] void add_products(Matrix<const T> a, Panels<T> b, int64_t depth) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (; depth > 0; depth--, a.data += a.column_stride, b.data += b.row_stride) {
             for_each([&](Vec<T>& sum, int row, int vector) {
                 sum = xsimd::fma(Vec<T>(*a.at(row, 0)), load(b.vector(vector)), sum);
