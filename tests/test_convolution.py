@@ -34,6 +34,18 @@ CASES = {
     "blocks of filters": [
         case((2, 3, 6, 6), (filters, 3, 2, 2)) for filters in (128, 129, 576, 577)
     ],
+    "one tap: channels and filters": [
+        case((2, channels, 5, 7), (filters, channels, 1, 1))
+        for few, many in [(3, 9), (4, 9), (7, 9), (8, 8), (15, 17), (16, 17), (64, 512), (65, 513)]
+        for channels, filters in [(few, many), (many, few)]
+    ],
+    "one tap: positions": [
+        *(case((35, 17, length), (18, 17, 1)) for length in (31, 32, 1024, 1025)),
+        case((3, 18, 37, 31), (17, 18, 1, 1)),
+        case((2, 48, 3, 20, 21), (51, 16, 1, 1, 1), 1, 0, 2, 3),
+        case((2, 16, 1, 40), (16, 16, 1, 1), (3, 1)),
+        case((2, 16, 3, 40), (16, 16, 1, 1), (2, 1), (1, 0)),
+    ],
     "depthwise": [
         case((3, 70, 7, 7), (70, 1, 3, 3), 1, 1, 1, 70),
         case((2, 4, 50, 47), (8, 1, 3, 3), 2, 1, 1, 4),
@@ -121,6 +133,7 @@ def test_random_settings(kind):
         case((5, 20, 30, 30), (40, 20, 3, 3), 1, 1),
         case((5, 16, 30, 30), (24, 16, 3, 3), 2, 1),
         case((3, 40, 20, 20), (70, 40, 3, 3), 1, 1),
+        case((5, 70, 35, 35), (90, 70, 1, 1)),
         case((6, 32, 40, 40), (32, 1, 3, 3), 1, 1, 1, 32),
     ],
     ids=str,

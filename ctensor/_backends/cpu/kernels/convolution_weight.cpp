@@ -1,6 +1,7 @@
 // The "convolve_weight_gradient" kernel: the rows of staged boxes, times the features at their positions.
 #include "convolution_weight.hpp"
 
+#include "convolution_pointwise.hpp"
 #include "convolution_winograd.hpp"
 #include "gemm_pack.hpp"
 #include "gemm_tile.hpp"
@@ -236,6 +237,8 @@ bool weight_gradient(const Geometry& geometry, const T* image, const T* features
     if (winograd::suits(geometry, LEAST_CHANNELS, LEAST_TILES)) {
         return weight_gradient_by_winograd(geometry, image, features, out);
     }
+    if (Pointwise<T>::suits(geometry))
+        return WeightGradient<T, Pointwise<T>>(geometry, image, features).write_to(out);
     if (2 * geometry.filters > LANES<T>)
         return WeightGradient<T, Tiles<T>>(geometry, image, features).write_to(out);
     return WeightGradient<T, Dots<T>>(geometry, image, features).write_to(out);
