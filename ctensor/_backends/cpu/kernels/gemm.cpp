@@ -123,7 +123,7 @@ class Grid {
         int64_t least_time = INT64_MAX;
         for (int64_t cuts = 1; cuts <= parts; cuts++) {
             const int64_t width = std::min(product.n, round_up(ceil_div(product.n, cuts), column_unit));
-            const int64_t height = std::min(product.m, round_up(ceil_div(product.m, parts / cuts), FEW_ROWS));
+            const int64_t height = std::min(product.m, std::max(ceil_div(product.m, parts / cuts), FEW_ROWS));
             const int64_t time = (width + COLUMNS_TO_FETCH_A) * (height + ROWS_TO_PACK_B);
             if (time >= least_time) continue;
             least_time = time;
