@@ -17,6 +17,16 @@ void move_one_by_one(Plane to, Plane from, int64_t rows, int64_t columns) {
     }
 }
 
+// With both strides known, the compiler moves whole vectors.
+template <class Word>
+void move_every_other(Plane to, Plane from, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; row++) {
+        Word* target = to.row<Word>(row);
+        const Word* source = from.row<Word>(row);
+        for (int64_t i = 0; i < columns; i++) target[i] = source[2 * i];
+    }
+}
+
 // The longer side goes in the inner loop.
 template <class Word>
 void move_strided(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
@@ -113,6 +123,8 @@ void move_words(const Plane& to, const Plane& from, int64_t rows, int64_t column
         bool is_large = rows * columns > BLOCK_ELEMENTS && std::min(rows, columns) >= BLOCK_SIDE;
         if (is_large) transpose_in_patches<Word>(to, from, rows, columns);
         else transpose<Word>(to, from, rows, columns);
+    } else if (long_rows && from.column_stride == 2) {
+        move_every_other<Word>(to, from, rows, columns);
     } else {
         move_strided<Word>(to, from, rows, columns);
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "elementwise_driver.hpp"
+#include "reduce_lanes.hpp"
 #include "table.hpp"
 #include "vector_math_extra.hpp"
 
@@ -37,7 +38,7 @@ class VectorReader {
     Vec<T> at(int64_t i) const { return repeats ? first : load(data + i); }
 
     // Padding with 1 keeps the unused lanes off the slow paths of log and of division.
-    Vec<T> at(int64_t i, const Lanes<T>& lanes) const { return repeats ? first : lanes.load(data + i, 1); }
+    Vec<T> at(int64_t i, int64_t count) const { return repeats ? first : Lanes<T>(count).load(data + i, 1); }
 
   private:
     const T* data;
@@ -45,13 +46,29 @@ class VectorReader {
     Vec<T> first;
 };
 
+// The same, for a row with any stride.
+template <class T>
+class StridedReader {
+  public:
+    StridedReader(const Plane& plane, int64_t row) : data(plane.row<T>(row)), stride(plane.column_stride) {}
+
+    Vec<T> at(int64_t i) const {
+        if (stride == 1) return load(data + i);
+        return stride == 2 ? load_every_other(data + 2 * i) : gather(data + i * stride, stride);
+    }
+
+    Vec<T> at(int64_t i, int64_t count) const { return gather(data + i * stride, stride, count); }
+
+  private:
+    const T* data;
+    int64_t stride;
+};
+
 template <class Formula, class T, class... Reader>
 CTENSOR_INLINE void vector_row(T* out, int64_t count, Reader... inputs) {
     int64_t i = 0;
     for (; i + LANES<T> <= count; i += LANES<T>) store(out + i, Formula::apply(inputs.at(i)...));
-    if (i == count) return;
-    Lanes<T> tail(count - i);
-    tail.store(out + i, Formula::apply(inputs.at(i, tail)...));
+    if (i < count) Lanes<T>(count - i).store(out + i, Formula::apply(inputs.at(i, count - i)...));
 }
 
 // Compilers vectorise loops over bytes more readily than loops over bools.
@@ -100,25 +117,34 @@ struct Elementwise;
 
 template <template <class> class Formula, class T, Cost COST, class Out, class... In>
 struct Elementwise<Formula, T, COST, Out(In...)> {
-    template <size_t... K>
+    static constexpr bool ON_VECTORS = std::is_floating_point_v<Out> && (std::is_same_v<In, Out> && ...);
+
+    template <class Reader, size_t... K>
     static CTENSOR_INLINE void run_rows(const Tile& tile, std::index_sequence<K...>) {
         const Plane* inputs = tile.planes + 1;
         for (int64_t row = 0; row < tile.rows; row++) {
             auto* out = tile.planes[0].row<Stored<Out>>(row);
-            if constexpr (std::is_floating_point_v<Out> && (std::is_same_v<In, Out> && ...))
-                vector_row<Formula<Vec<T>>>(out, tile.columns, VectorReader<T>(inputs[K], row)...);
+            if constexpr (ON_VECTORS)
+                vector_row<Formula<Vec<T>>>(out, tile.columns, Reader(inputs[K], row)...);
             else
                 plain_row<Formula<T>>(out, tile.columns,
                                       ChunkReader<Stored<In>>(inputs[K], row, tile.columns)...);
         }
     }
 
+    template <class Reader = VectorReader<T>>
     __attribute__((flatten, noinline)) static void loop(const Tile& tile) {
-        run_rows(tile, std::index_sequence_for<In...>());
+        run_rows<Reader>(tile, std::index_sequence_for<In...>());
+    }
+
+    // Memory is quicker to supply two inputs side by side than in turns, which a cheap formula notices.
+    static constexpr TileLoop strided_loop() {
+        if constexpr (ON_VECTORS && COST == CHEAP && sizeof...(In) == 2) return loop<StridedReader<T>>;
+        else return nullptr;
     }
 
     static constexpr int64_t GRAIN = (128 << 10) / sizeof(T) / COST;
-    static constexpr ElementwiseLoop LOOP = {loop, {dtype_of<Out>, dtype_of<In>...}, GRAIN};
+    static constexpr ElementwiseLoop LOOP = {loop<>, strided_loop(), {dtype_of<Out>, dtype_of<In>...}, GRAIN};
 
     // The commonest call is told apart here, where the operand count and the dtypes are constants.
     __attribute__((flatten)) static Status run(Call& call) {

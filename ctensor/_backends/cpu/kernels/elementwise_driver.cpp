@@ -40,12 +40,14 @@ __attribute__((noinline)) void run_in_blocks(const Tile& tile, const Elementwise
 
 void run_tile(Tile& tile, const ElementwiseLoop& loop) {
     Slot slots[MAX_TILE_OPERANDS];
-    bool is_ready = !needs_packing(tile) && suits(tile.planes[0], loop.dtypes[0]);
+    bool is_usable = !needs_packing(tile) && suits(tile.planes[0], loop.dtypes[0]), has_gaps = false;
     for (int k = 1; k < tile.count; k++) {
         convert_if_one_element(tile.planes[k], loop.dtypes[k], slots[k]);
-        is_ready &= suits(tile.planes[k], loop.dtypes[k]);
+        is_usable &= tile.planes[k].dtype == loop.dtypes[k];
+        has_gaps |= tile.planes[k].column_stride > 1;
     }
-    if (is_ready) loop.run(tile);
+    if (is_usable && !has_gaps) loop.run(tile);
+    else if (is_usable && loop.run_strided && !tile.has_transposed_plane()) loop.run_strided(tile);
     else run_in_blocks(tile, loop);
 }
 

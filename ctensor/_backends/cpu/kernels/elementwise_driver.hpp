@@ -6,9 +6,12 @@
 
 namespace ctensor {
 
+using TileLoop = void (*)(const Tile&);
+
 struct ElementwiseLoop {
     // The tile's planes have the dtypes below. Along a row, each is contiguous or repeats one element.
-    void (*run)(const Tile&);
+    TileLoop run;
+    TileLoop run_strided;  // the same for inputs of any stride, or null
     int dtypes[MAX_TILE_OPERANDS];
     int64_t grain;  // how many elements are worth handing to another thread
 };

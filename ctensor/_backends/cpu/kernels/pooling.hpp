@@ -26,29 +26,6 @@ struct Targets {
     int64_t first, stride, count, shift;
 };
 
-template <class T, size_t... I>
-XSIMD_INLINE Vec<T> even_lanes(Vec<T> low, Vec<T> high, std::index_sequence<I...>) {
-#ifdef __clang__
-    return __builtin_shufflevector(low.data, high.data, (2 * I)...);
-#else
-    using Lane = xsimd::as_unsigned_integer_t<T>;
-    typedef Lane Choice __attribute__((vector_size(sizeof(Vec<T>))));
-    return __builtin_shuffle(low.data, high.data, Choice{Lane(2 * I)...});
-#endif
-}
-
-// Every STRIDE-th element, where that is a power of two. It reads STRIDE whole vectors.
-template <int STRIDE, class T>
-XSIMD_INLINE Vec<T> load_strided(const T* from) {
-    if constexpr (STRIDE <= 1) {
-        return load(from);
-    } else {
-        Vec<T> low = load_strided<STRIDE / 2>(from);
-        Vec<T> high = load_strided<STRIDE / 2>(from + STRIDE / 2 * LANES<T>);
-        return even_lanes(low, high, std::make_index_sequence<LANES<T>>());
-    }
-}
-
 // Calls pool(axes, read, window, targets), where read(offset) gives that element of each window.
 template <class T, class Pool>
 class Sweep {
@@ -89,13 +66,15 @@ class Sweep {
     void sweep(int64_t first_plane, int64_t begin, int64_t end) const {
         int64_t count = std::min(LANES<T>, planes - first_plane), stride = axes.width.stride;
         int64_t size = axes.width.dilation == 1 ? axes.width.size : 0;
+        bool is_line = image == axes.width.length;
         for (int64_t plane = first_plane; inside_end && plane < first_plane + count; plane++) {
-            if (stride == 1 && size == 3) along_rows<1, 3>(plane, begin, end);
+            if (is_line && stride == 2) along_rows<2, 0, true>(plane, begin, end);
+            else if (is_line && stride > 2) along_rows<0, 0, true>(plane, begin, end);
+            else if (stride == 1 && size == 3) along_rows<1, 3>(plane, begin, end);
             else if (stride == 2 && size == 2) along_rows<2, 2>(plane, begin, end);
             else if (stride == 2 && size == 3) along_rows<2, 3>(plane, begin, end);
             else if (stride == 1) along_rows<1, 0>(plane, begin, end);
             else if (stride == 2) along_rows<2, 0>(plane, begin, end);
-            else if (stride == 4) along_rows<4, 0>(plane, begin, end);
             else along_rows<0, 0>(plane, begin, end);
         }
         across_planes(first_plane, count, begin, end, 0, inside_begin);
@@ -103,8 +82,8 @@ class Sweep {
     }
 
     // A STRIDE or a SIZE of 0 stands for any. A known stride reads whole vectors, unless those would leave
-    // the tensor, and a known size unrolls the loop along a window.
-    template <int STRIDE, int SIZE>
+    // the tensor, and a known size unrolls the loop along a window. IS_LINE removes the loops around that.
+    template <int STRIDE, int SIZE, bool IS_LINE = false>
     CTENSOR_HOT_LOOP void along_rows(int64_t plane, int64_t begin, int64_t end) const {
         // Copies, which no store of a vector can be taken to change.
         Axes axes = this->axes;
@@ -112,17 +91,24 @@ class Sweep {
         const int64_t inside_begin = this->inside_begin, inside_end = this->inside_end;
         if (STRIDE) axes.width.stride = STRIDE;
         if (SIZE) axes.width.size = SIZE, axes.width.dilation = 1;
+        if (IS_LINE) axes.depth.dilation = axes.height.dilation = 1;
         const T* data = input + plane * image;
         int64_t stride = axes.width.stride, readable = (planes - plane) * image - STRIDE * LANES<T>;
         int64_t count = std::min(LANES<T>, inside_end - inside_begin), last = inside_end - count;
-        each_row(begin, end, [&](const Span<int64_t>& depth, const Span<int64_t>& height, int64_t row) {
+        each_row(begin, end, [&](Span<int64_t> depth, Span<int64_t> height, int64_t row) {
+            if (IS_LINE) depth = {0, 1, depth.padded}, height = {0, 1, height.padded};
             int64_t first = plane * axes.windows() + row * axes.width.count;
             int64_t last_line = axes.offset(depth.end - 1, height.end - 1, int64_t(0));
             for (int64_t next = inside_begin; next < inside_end; next += LANES<T>) {
                 int64_t x = std::min(next, last), left = x * stride - axes.width.padding;
                 Span<int64_t> width{left, left + axes.width.reach(), axes.width.reach()};
                 if (STRIDE && last_line + width.end <= readable) {
-                    auto read = [=](int64_t at) { return load_strided<STRIDE>(data + at); };
+                    auto read = [=](int64_t at) {
+                        return STRIDE == 2 ? load_every_other(data + at) : load(data + at);
+                    };
+                    pool(axes, read, {depth, height, width}, {first + x, 1, count, stride});
+                } else if (!STRIDE && count == LANES<T>) {
+                    auto read = [=](int64_t at) { return gather(data + at, stride); };
                     pool(axes, read, {depth, height, width}, {first + x, 1, count, stride});
                 } else {
                     gathered(data, stride, {depth, height, width}, {first + x, 1, count, stride});

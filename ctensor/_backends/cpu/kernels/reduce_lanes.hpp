@@ -30,6 +30,24 @@ XSIMD_INLINE Vec<T> gather(const T* from, int64_t stride, int64_t count = LANES<
     return from_lanes<T>([=](int64_t lane) { return from[std::min(lane, count - 1) * stride]; });
 }
 
+// The two loads overlap by one element, so as not to pass the last that is wanted.
+template <class T, size_t... I>
+XSIMD_INLINE Vec<T> load_every_other(const T* from, std::index_sequence<I...>) {
+    Vec<T> low = load(from), high = load(from + LANES<T> - 1);
+#ifdef __clang__
+    return __builtin_shufflevector(low.data, high.data, (2 * I + 2 * I / LANES<T>)...);
+#else
+    using Lane = xsimd::as_unsigned_integer_t<T>;
+    typedef Lane Choice __attribute__((vector_size(sizeof(Vec<T>))));
+    return __builtin_shuffle(low.data, high.data, Choice{Lane(2 * I + 2 * I / LANES<T>)...});
+#endif
+}
+
+template <class T>
+XSIMD_INLINE Vec<T> load_every_other(const T* from) {
+    return load_every_other(from, std::make_index_sequence<LANES<T>>());
+}
+
 // Writes the first `count` lanes `stride` apart, converted to Out.
 template <class Out, class T>
 XSIMD_INLINE void scatter(Out* to, int64_t stride, int64_t count, Vec<T> value) {
