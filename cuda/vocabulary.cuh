@@ -29,6 +29,13 @@ T sigmoid(T x) {
     return select(x < T(0), decayed, T(1)) / (decayed + T(1));
 }
 
+template <class T>
+T normal_pdf(T x) { return T(0.3989422804014327) * exp(T(-0.5) * x * x); }
+
+// (1 + erf) / 2 would lose every digit for large negative x.
+template <class T>
+T normal_cdf(T x) { return T(0.5) * erfc(x * T(-0.7071067811865476)); }
+
 }  // namespace ctensor::formulas
 
 #include "formulas.hpp"

@@ -88,6 +88,7 @@ ACTIVATIONS = {
         lambda x: F.gelu(x, approximate="tanh"),
         lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
     ),
+    "elu": (F.elu, lambda x: np.where(x > 0, x, np.expm1(x))),
     "silu": (F.silu, lambda x: x * sigmoid(x)),
     "leaky_relu": (lambda x: F.leaky_relu(x, 0.25), lambda x: np.where(x > 0, x, x / 4)),
     "logsigmoid": (F.logsigmoid, lambda x: -np.logaddexp(0, -x)),
@@ -122,6 +123,63 @@ class TestFloats:
         tolerance = 4 * np.finfo(dtype).eps
         expected = reference(x.astype("float64"))
         np.testing.assert_allclose(call(function, x), expected, rtol=tolerance, atol=tolerance)
+
+    def test_gelu_keeps_its_digits_in_the_negative_tail(self, dtype):
+        limits = np.finfo(dtype)
+        x = np.linspace(-42, 6, 9601).astype(dtype)
+        leaf, wide = ct.from_numpy(x).requires_grad_(), x.astype(np.longdouble)
+        result = F.gelu(leaf)
+        result.sum().backward()
+        pdf, root = np.exp(-(wide**2) / 2) / math.sqrt(2 * math.pi), np.sqrt(np.longdouble(2))
+        # The second term makes up for rounding erfc's argument.
+        rounded = (wide / root).astype("float64")
+        cdf = in_float64(math.erfc)(-rounded) / 2 + pdf * (wide - rounded * root)
+        slope = wide * pdf
+        # Rounding x would change the result by about x^2 ulp.
+        relative, absolute = (4 + wide**2) * limits.eps, 64 * limits.smallest_subnormal
+        error = np.abs(result.detach().numpy() - wide * cdf)
+        assert (error <= relative * np.abs(wide * cdf) + absolute).all()
+        error = np.abs(leaf.grad.numpy() - (cdf + slope))
+        assert (error <= relative * (cdf + np.abs(slope)) + absolute).all()
+
+    def test_gelu_of_extremes(self, dtype):
+        largest = np.finfo(dtype).max
+        x = np.array([-largest, -50, -0.0, 0, 50, largest, np.inf, np.nan], dtype)
+        assert_identical(call(F.gelu, x), np.where(x < 0, -0.0, x).astype(dtype))
+
+    def test_elu_passes_nan_among_positive_numbers(self, dtype):
+        x = np.where(np.arange(70) == 37, np.nan, 2).astype(dtype)
+        leaf = ct.from_numpy(x).requires_grad_()
+        result = F.elu(leaf)
+        result.sum().backward()
+        assert_identical(result.detach().numpy(), x)
+        assert_identical(leaf.grad.numpy(), x / 2)
+
+    def test_powers_over_the_whole_range_of_results(self, dtype):
+        rng, reach = np.random.default_rng(9), 1.06 * math.log(np.finfo(dtype).max)
+        logs = np.concatenate([rng.uniform(-size, size, 4000) for size in (1e-4, 0.4, 2, 80)])
+        base = np.exp(logs).astype(dtype)
+        exponent = (rng.uniform(-reach, reach, len(logs)) / logs).astype(dtype)
+        base[::3], exponent[::6] = -base[::3], exponent[::6].round()
+        result = call(ct.pow, base, exponent)
+        assert_within_ulp(result, base.astype(np.longdouble) ** exponent, 4)
+        order = rng.permutation(len(base))
+        assert_identical(call(ct.pow, base[order], exponent[order]), result[order])
+
+    def test_exact_powers(self, dtype):
+        base, exponent = all_combinations(np.arange(8), 2)
+        result = call(ct.pow, -base.astype(dtype), exponent.astype(dtype))
+        np.testing.assert_array_equal(result, (-base) ** exponent)
+
+    @pytest.mark.parametrize("steps", [(1, 2), (2, 2), (3, 1), (5, 2), (0, 3)], ids=str)
+    def test_two_arguments_with_gaps(self, steps, dtype):
+        x = np.random.default_rng(10).normal(size=(2, 6, 200)).astype(dtype)
+        for columns in range(1, 36):
+            a, b = (
+                part[:, ::step][:, :columns] if step else part[:, :1]
+                for part, step in zip(x, steps, strict=True)
+            )
+            assert_identical(call(ct.div, a, b), a / b)
 
     def test_exact_points(self, dtype):
         powers = np.arange(11, dtype=dtype)

@@ -6,6 +6,7 @@ namespace ctensor::formulas {
 template <class T>
 struct Elu {
     static T apply(T x, T alpha, T rate) {
+        if (!any(x <= T(0))) return x;
         return select(x > T(0), x, alpha * expm1(select(x > T(0), T(0), x * rate)));
     }
 };
@@ -13,6 +14,7 @@ struct Elu {
 template <class T>
 struct EluBackward {
     static T apply(T grad, T x, T alpha, T rate) {
+        if (!any((x <= T(0)) | (x != x))) return grad;
         return select(x > T(0), grad, grad * (alpha * rate) * exp(select(x > T(0), T(0), x * rate)));
     }
 };

@@ -1,5 +1,5 @@
 // The elementwise formulas of transcendental functions and activations. See formulas.hpp for the rules.
-// The vocabulary here also has sigmoid(x).
+// The vocabulary here also has sigmoid(x), normal_pdf(x) and normal_cdf(x).
 #pragma once
 
 namespace ctensor::formulas {
@@ -79,13 +79,6 @@ template <class T>
 struct LeakyReluBackward {
     static T apply(T grad, T x, T slope) { return select(x > T(0), grad, grad * slope); }
 };
-
-// (1 + erf) / 2 would lose every digit for large negative x.
-template <class T>
-T normal_cdf(T x) { return T(0.5) * erfc(x * T(-0.7071067811865476)); }
-
-template <class T>
-T normal_pdf(T x) { return T(0.3989422804014327) * exp(T(-0.5) * x * x); }
 
 template <class T>
 struct Gelu { static T apply(T x) { return x * normal_cdf(x); } };

@@ -77,6 +77,21 @@ struct ExpParts {
     }
 };
 
+// x = 2^exponent * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2). For a normal x > 0.
+template <class T>
+struct NearOne {
+    Vec<T> exponent, f;
+
+    CTENSOR_INLINE explicit NearOne(Vec<T> x) {
+        constexpr int SHIFT = MathConstants<T>::FRACTION_BITS;
+        constexpr int BIAS = std::numeric_limits<T>::max_exponent - 1;
+        auto one = bits_of(Vec<T>(1));
+        auto biased = (bits_of(x) + (one - bits_of(Vec<T>(T(0.7071067811865476))))) >> SHIFT;
+        exponent = xsimd::bitwise_cast<T>(biased | bits_of(Vec<T>(ROUNDER<T>))) - (ROUNDER<T> + BIAS);
+        f = xsimd::bitwise_cast<T>(bits_of(x) + one - (biased << SHIFT)) - T(1);
+    }
+};
+
 // log(x) = exponent * log(2) + rest, for x > 0. Otherwise `rest` is the infinite or NaN result.
 template <class T>
 struct LogParts {
@@ -96,14 +111,9 @@ struct LogParts {
     }
 
   private:
-    // x = 2^exponent * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
     CTENSOR_INLINE void split(Vec<T> x) {
-        constexpr int SHIFT = MathConstants<T>::FRACTION_BITS;
-        constexpr int BIAS = std::numeric_limits<T>::max_exponent - 1;
-        auto one = bits_of(Vec<T>(1));
-        auto biased = (bits_of(x) + (one - bits_of(Vec<T>(T(0.7071067811865476))))) >> SHIFT;
-        exponent = xsimd::bitwise_cast<T>(biased | bits_of(Vec<T>(ROUNDER<T>))) - (ROUNDER<T> + BIAS);
-        Vec<T> f = xsimd::bitwise_cast<T>(bits_of(x) + one - (biased << SHIFT)) - T(1);
+        auto [power, f] = NearOne<T>(x);
+        exponent = power;
         Vec<T> s = f / (f + T(2)), square = s * s;
         rest = fma(s, fms(square, polynomial(square, MathConstants<T>::LOG), f), f);
     }
@@ -212,13 +222,38 @@ CTENSOR_INLINE Vec<T> erf(Vec<T> x) {
     return select(size < T(1), near, far) | sign_bit(x);
 }
 
-// The exception to the 4 ulp: the error grows with x^2, as does the effect of rounding x itself.
+namespace math {
+
+constexpr int BELL_SHIFT = 60;
+constexpr double UNSHIFT = 1.0 / (int64_t(1) << BELL_SHIFT);
+
+// exp(-x^2 / 2) * 2^BELL_SHIFT, for |x| <= BELL_IS_ZERO. The shift spares it the branch that exp has for
+// subnormal results. At the limit the exponent's bits reach 0, which gives a zero without underflow.
 template <class T>
-CTENSOR_INLINE Vec<T> erfc(Vec<T> x) {
-    Vec<T> size = abs(x), inverse = T(1) / (size + T(3));
-    Vec<T> scaled = math::polynomial(fma(inverse, Vec<T>(-6), Vec<T>(1)), MathConstants<T>::ERFC) * inverse;
-    Vec<T> tail = scaled * ctensor::exp(-size * size);
-    return select(x < T(0), T(2) - tail, tail);
+CTENSOR_INLINE Vec<T> shifted_bell(Vec<T> size) {
+    using C = MathConstants<T>;
+    const Vec<T> square = size * size, to_base_two(T(-0.7213475204444817)), rounder(ROUNDER<T> + BELL_SHIFT);
+    Vec<T> rounded = fma(square, to_base_two, rounder);
+    return polynomial(fma(square, to_base_two, rounder - rounded), C::EXP2) * power_of_two(rounded);
+}
+
+}  // namespace math
+
+// These two are the exceptions to the 4 ulp: the error grows with x^2, as does the effect of rounding x.
+template <class T>
+CTENSOR_INLINE Vec<T> normal_pdf(Vec<T> x) {
+    using namespace math;
+    return shifted_bell(at_most(abs(x), MathConstants<T>::BELL_IS_ZERO)) * T(0.3989422804014327 * UNSHIFT);
+}
+
+template <class T>
+CTENSOR_INLINE Vec<T> normal_cdf(Vec<T> x) {
+    using namespace math;
+    using C = MathConstants<T>;
+    Vec<T> size = at_most(abs(x), C::BELL_IS_ZERO);
+    Vec<T> ratio = polynomial(size, C::TAIL_ABOVE) / polynomial(size, C::TAIL_BELOW);
+    Vec<T> tail = ratio * T(UNSHIFT) * shifted_bell(size);
+    return select(x < T(0), tail, T(1) - tail);
 }
 
 }  // namespace ctensor

@@ -107,10 +107,66 @@ inline Vec<T> fmod(Vec<T> a, Vec<T> b) {
     return all(exact) ? rest : math::by_lane(!exact, rest, [](T x, T y) { return std::fmod(x, y); }, a, b);
 }
 
+namespace math {
+
+template <class T>
+CTENSOR_INLINE auto is_whole(Vec<T> x) { return xsimd::trunc(x) == x; }
+
+// A number with twice the digits of a double, as a sum of two. It needs a fused multiply-add.
+struct Wide {
+    Vec<double> high, low;
+
+    // Exact, if `larger` is 0 or its exponent is not below that of `smaller`.
+    static CTENSOR_INLINE Wide sum(Vec<double> larger, Vec<double> smaller) {
+        Vec<double> high = larger + smaller;
+        return {high, smaller - (high - larger)};
+    }
+
+    CTENSOR_INLINE Wide operator*(Vec<double> factor) const {
+        Vec<double> product = high * factor;
+        return {product, fma(low, factor, fms(high, factor, product))};
+    }
+
+    CTENSOR_INLINE Wide operator*(Wide other) const {
+        Wide product = *this * other.high;
+        return {product.high, fma(high, other.low, product.low)};
+    }
+};
+
+// For a normal x > 0. log(1 + f) = 2 s + 2 s^3 / 3 + ..., where s = f / (2 + f).
+CTENSOR_INLINE Wide wide_log(Vec<double> x) {
+    using C = MathConstants<double>;
+    auto [exponent, f] = NearOne<double>(x);
+    Wide divisor = Wide::sum(2.0, f);
+    Vec<double> inverse = 1.0 / divisor.high, rough = f * inverse;
+    Wide s = {rough, fnma(rough, divisor.low, fnma(rough, divisor.high, f)) * inverse}, square = s * s;
+    Wide series = Wide::sum(2.0 / 3, square.high * polynomial(square.high, C::LOG_REST));
+    constexpr double REST_OF_TWO_THIRDS = 3.700743415417188e-17;
+    series.low += fma(square.low, Vec<double>(C::LOG_REST[0]), Vec<double>(REST_OF_TWO_THIRDS));
+    Wide higher = square * s * series;
+    Wide leading = Wide::sum(exponent * C::LN_2[0], s.high + s.high);
+    Wide total = Wide::sum(leading.high, higher.high);
+    Vec<double> lows = fma(exponent, Vec<double>(C::LN_2[1]), s.low + s.low) + higher.low;
+    return Wide::sum(total.high, lows + leading.low + total.low);
+}
+
+}  // namespace math
+
 // exp(y log x) magnifies the error of the logarithm, so it takes more precision than the result has.
+// The C library has the lanes whose base or result is not a normal real number.
 inline Vec<double> pow(Vec<double> base, Vec<double> exponent) {
+    using namespace math;
     auto exact = [](double x, double y) { return std::pow(x, y); };
-    return math::by_lane(xsimd::batch_bool<double>(true), base, exact, base, exponent);
+    if constexpr (!FMA_IS_FUSED) return by_lane(xsimd::batch_bool<double>(true), base, exact, base, exponent);
+    Wide power = wide_log(abs(base)) * exponent;
+    ExpParts<double> parts(power.high);
+    parts.excess += fma(parts.excess, power.low, power.low);
+    auto is_normal = (abs(base) >= std::numeric_limits<double>::min()) & (abs(base) < INFINITE<double>) &
+                     (abs(power.high) <= MathConstants<double>::EXP_IS_NORMAL);
+    if (all(is_normal & (base > 0.0))) return parts.exp();
+    auto is_usual = is_normal & ((base > 0.0) | is_whole(exponent));
+    Vec<double> result = select(is_whole(exponent * 0.5), parts.exp(), parts.exp() | sign_bit(base));
+    return all(is_usual) ? result : by_lane(!is_usual, result, exact, base, exponent);
 }
 
 inline Vec<float> pow(Vec<float> base, Vec<float> exponent) {
@@ -125,9 +181,8 @@ inline Vec<float> pow(Vec<float> base, Vec<float> exponent) {
     std::copy_n(wide_sizes, LANES<float>, sizes);
 
     Vec<float> size = select((exponent == 0.0f) | (abs(base) == 1.0f), Vec<float>(1), load(sizes));
-    auto is_whole = xsimd::trunc(exponent) == exponent;
-    auto is_odd = is_whole & (xsimd::trunc(exponent * 0.5f) != exponent * 0.5f);
-    auto is_complex = (base < 0.0f) & (base > -math::INFINITE<float>) & !is_whole;
+    auto is_odd = math::is_whole(exponent) & !math::is_whole(exponent * 0.5f);
+    auto is_complex = (base < 0.0f) & (base > -math::INFINITE<float>) & !math::is_whole(exponent);
     Vec<float> result = select(is_odd, size | math::sign_bit(base), size);
     return select(is_complex, Vec<float>(math::NOT_A_NUMBER<float>), result);
 }
