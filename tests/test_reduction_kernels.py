@@ -12,13 +12,14 @@ FLOATS = [np.float32, np.float64]
 INTEGERS = [np.bool_, np.uint8, np.int8, np.int16, np.int32, np.int64]
 TOLERANCE = {np.float32: 1e-5, np.float64: 1e-12}
 
-# A vector has 2 to 16 lanes, a segment 128 vectors, a piece 16 segments, a task 65,536 elements.
+# A vector has 2 to 16 lanes, a block 128 vectors, a piece 16 blocks, a task 65,536 elements.
 LENGTHS = [*range(1, 35), 63, 64, 65] + [
     2**power + step for power in (8, 9, 10, 11, 12, 13, 14, 15, 16) for step in (-1, 0, 1)
 ]
 SHAPES = [
     (16, 1), (16, 16), (32, 10), (32, 128), (129, 17), (2049, 3), (3, 2049), (513, 5), (9, 4100),
     (130, 1030), (30000, 3), (5, 7, 9), (40, 2, 2), (17, 33, 130), (18, 5, 7, 7),
+    (3, 2, 2500),
 ]  # fmt: skip
 LAYOUTS = {
     "contiguous": lambda x: x,

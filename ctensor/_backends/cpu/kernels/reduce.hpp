@@ -21,6 +21,8 @@ class Reduction {
     static constexpr int64_t WIDTH = Op::IS_SCALAR ? 1 : sizeof(Pack) / sizeof(In);
     static constexpr int64_t MAX_STATES = 8192 / std::max<int64_t>(sizeof(State), 8);
     static constexpr int64_t MERGES_PER_TASK = 1 << 14;
+    // The processor's own prefetcher stops at the end of each page.
+    static constexpr int64_t LOOKAHEAD = 2048 / sizeof(In);
 
   public:
     Reduction(const Call& call, const Op& reducer)
@@ -146,13 +148,20 @@ class Reduction {
         const int64_t stride = IS_DENSE ? 1 : plan.reduced.inner().stride;
         const int64_t whole = segment.length / WIDTH, rest = segment.length % WIDTH;
         const int64_t position = segment.position;
+        const bool reads_on = row_stride == segment.length || segment.length > 4 * LOOKAHEAD;
+        const int64_t ahead = reads_on ? LOOKAHEAD : 0;
         for (int64_t i = 0, width = tile.width; i < width; i++) {
             Op op = reducer_for(tile, i, 1);
             const In* run = segment.input + i * row_stride;
-            State state = fold<IS_DENSE>(op, whole, [&](int64_t k) {
-                Pack x = read<IS_DENSE>(run + k * WIDTH * stride, stride);
-                return op.term(x, positions(position + k * WIDTH));
-            });
+            State state = op.term(op.neutral(), Position(0));
+            for (int64_t first = 0; first < whole; first += BLOCK_VECTORS) {
+                auto term = [&](int64_t k) {
+                    const int64_t step = (first + k) * WIDTH;
+                    if (IS_DENSE && k % 2 == 0) __builtin_prefetch(run + step + ahead);
+                    return op.term(read<IS_DENSE>(run + step * stride, stride), positions(position + step));
+                };
+                state = merge(state, fold<IS_DENSE>(op, std::min(BLOCK_VECTORS, whole - first), term));
+            }
             if constexpr (!Op::IS_SCALAR) {
                 if (rest) {
                     Pack last = read<IS_DENSE>(run + whole * WIDTH * stride, stride, rest);

@@ -8,8 +8,7 @@ namespace ctensor {
 namespace {
 
 constexpr int64_t TASK_ELEMENTS = 1 << 16;
-constexpr int64_t SEGMENT_VECTORS = 128;
-constexpr int64_t PIECE_SEGMENTS = 16;
+constexpr int64_t PIECE_BLOCKS = 16;
 constexpr int64_t MIN_RUN = 4;          // a shorter run is not worth a vector of its own
 constexpr int64_t MIN_INNER_WORK = 32;  // below this, stepping the outer axes costs more than the work
 constexpr int64_t CACHED_BYTES = 1 << 14;
@@ -53,7 +52,7 @@ int64_t count_parts(int64_t total, int64_t part) { return total <= part ? 1 : ce
 // Going across, a segment is walked once for each vector of the tile, so it must stay in the cache.
 int64_t rows_per_segment(const Axis& run, int64_t item_size) {
     int64_t row_bytes = run.stride * item_size;
-    if (std::min(run.size, SEGMENT_VECTORS) * row_bytes <= CACHED_BYTES) return SEGMENT_VECTORS;
+    if (std::min(run.size, BLOCK_VECTORS) * row_bytes <= CACHED_BYTES) return BLOCK_VECTORS;
     return std::max(STREAMS, CACHED_BYTES / row_bytes);
 }
 
@@ -83,14 +82,13 @@ ReductionPlan::ReductionPlan(const Operand& out, const Operand& input, const Red
 
     across = row.size > 1 && (run.size < MIN_RUN || is_denser(row, run));
     is_dense = (across ? row : run).stride == 1;
-    segment_length = across ? rows_per_segment(run, reducer.item_size) : SEGMENT_VECTORS * reducer.lanes;
-    piece_length = std::min(length, PIECE_SEGMENTS * std::min(segment_length, run.size));
+    int64_t block_length = across ? rows_per_segment(run, reducer.item_size) : BLOCK_VECTORS * reducer.lanes;
+    piece_length = std::min(length, PIECE_BLOCKS * std::min(block_length, run.size));
+    segment_length = across ? block_length : piece_length;
     piece_count = count_parts(length, piece_length);
 
     tile_width = std::min(row.size, reducer.max_states * (across ? reducer.lanes : 1));
-    if (!across && run.size > segment_length) {
-        tile_width = 1;  // or the segments of several runs would be read in turns
-    } else if (!across && tile_width * piece_length > TASK_ELEMENTS) {
+    if (!across && tile_width * piece_length > TASK_ELEMENTS) {
         tile_width = ceil_div(TASK_ELEMENTS, piece_length);
     }
     tiles_per_row = count_parts(row.size, tile_width);

@@ -47,10 +47,12 @@ struct ReducerTraits {
     bool needs_positions;  // the reduced axes must stay in row-major order
 };
 
+constexpr int64_t BLOCK_VECTORS = 128;
+
 // Outputs are cut into tiles, which are neighbours on the inner kept axis. The elements of one output
 // are cut into pieces, and those into segments, which lie on the inner reduced axis. A segment is folded
-// in registers, the segments of a piece one after another, and pieces pairwise, so no chain of additions
-// is long. One piece of one tile is the unit of work.
+// in registers, up to BLOCK_VECTORS at a time. The blocks of a piece are merged one after another, and
+// pieces pairwise, so no chain of additions is long. One piece of one tile is the unit of work.
 struct ReductionPlan {
     ReductionPlan(const Operand& out, const Operand& input, const ReducerTraits& reducer);
 
