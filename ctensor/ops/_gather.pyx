@@ -12,15 +12,11 @@ from ctensor._core cimport (
     CONTIGUOUS, Geometry, TensorBase as Tensor, has_shape, new_tensor, shape_list, wrap_dim,
 )
 from ctensor._geometry cimport broadcast_with, expand_to, insert_dim, read_geometry, remove_dim, restrided
-from ctensor._interop cimport as_array
-
-import numpy
-
-from ctensor._interop import from_numpy
 
 cdef Kernel GATHER = Kernel("gather"), SCATTER = Kernel("scatter"), SCATTER_ADD = Kernel("scatter_add")
 cdef dict COMBINING = {name: Kernel(f"scatter_{name}") for name in ("prod", "amax", "amin")}
 cdef Kernel COUNT_TRUE = Kernel("count_true"), LOCATE_TRUE = Kernel("locate_true")
+cdef Kernel REVERSE_ROWS = Kernel("reverse_rows", needs_contiguous=True)
 
 cdef int64_t SHORTEST_SPAN = 4096, MOST_SPANS = 2048
 
@@ -54,26 +50,20 @@ cdef Tensor as_int64(Tensor index):
     return index if index.code == INT64 else row_major_copy(index, INT64)
 
 
-cdef Tensor nonzero_on_device(Tensor tensor):
+def nonzero(input: Tensor) -> Tensor:
     """Spans of the elements are counted side by side, and then each lists its own in its own rows."""
-    cdef Tensor mask = tensor, counts, found
-    cdef int64_t spans = min((tensor.count + SHORTEST_SPAN - 1) // SHORTEST_SPAN, MOST_SPANS)
-    cdef int64_t[2] shape = [0, tensor.rank]
-    if tensor.code != BOOL or not tensor.flags & CONTIGUOUS:
-        mask = row_major_copy(tensor, BOOL)
-    counts = new_tensor(tensor.storage.backend, INT64, 1, &spans)
+    cdef Tensor mask = input, counts, found
+    cdef int64_t spans = min((input.count + SHORTEST_SPAN - 1) // SHORTEST_SPAN, MOST_SPANS)
+    cdef int64_t[2] shape = [0, input.rank]
+    if input.code != BOOL or not input.flags & CONTIGUOUS:
+        mask = row_major_copy(input, BOOL)
+    counts = new_tensor(input.storage.backend, INT64, 1, &spans)
     COUNT_TRUE.launch(BOOL, (counts, mask), ())
     if spans:
         shape[0] = (counts if spans == 1 else counts.sum()).item()
-    found = new_tensor(tensor.storage.backend, INT64, 2, shape)
+    found = new_tensor(input.storage.backend, INT64, 2, shape)
     LOCATE_TRUE.launch(BOOL, (found, counts, mask), ())
     return found
-
-
-cdef tuple coordinates(Tensor tensor):
-    if not tensor.is_cpu:
-        return tuple(nonzero_on_device(tensor).unbind(1))
-    return tuple([from_numpy(axis) for axis in numpy.nonzero(as_array(tensor))])
 
 
 cdef dict index_by_dim(Tensor tensor, tuple indices):
@@ -91,7 +81,7 @@ cdef dict index_by_dim(Tensor tensor, tuple indices):
                     f"The shape of the mask {shape_list(index)} does not match the shape of the indexed "
                     f"tensor {shape_list(tensor)} from dim {dim} on"
                 )
-            by_dim.update(enumerate(coordinates(index), dim))
+            by_dim.update(enumerate(nonzero(index).unbind(1), dim))
         elif index is not None:
             by_dim[dim] = as_int64(index)
         dim += covers
@@ -100,11 +90,31 @@ cdef dict index_by_dim(Tensor tensor, tuple indices):
     return by_dim
 
 
+cdef bint can_flatten_under(Tensor tensor, Tensor mask) except -1:
+    """Whether one position can stand for the several coordinates of each true element."""
+    if mask is None or mask.code != BOOL or not 1 < mask.rank <= tensor.rank:
+        return False
+    return tensor.count > 0 and tensor.flags & CONTIGUOUS and has_shape(mask, mask.rank, tensor.sizes)
+
+
+cdef Tensor flattened(Tensor tensor, int leading_dims):
+    cdef Geometry view
+    read_geometry(&view, tensor)
+    for _ in range(leading_dims - 1):
+        if view.sizes[1] == 1:
+            view.strides[1] = view.strides[0]
+        view.sizes[1] *= view.sizes[0]
+        remove_dim(&view, 0)
+    return restrided(tensor, &view)
+
+
 cdef Places advanced_places(Tensor tensor, tuple indices, bint wrap_negative):
     """The indices broadcast together, and their dims stand where the indexed dims stood.
 
     If those were not next to each other, they go in front.
     """
+    if len(indices) == 1 and can_flatten_under(tensor, indices[0]):
+        tensor, indices = flattened(tensor, (<Tensor>indices[0]).rank), (indices[0].reshape(-1),)
     cdef Places places = Places.__new__(Places)
     cdef dict by_dim = index_by_dim(tensor, indices)
     cdef list dims = list(by_dim)
@@ -218,8 +228,8 @@ cdef scatter_with(Kernel kernel, Tensor input, int64_t dim, Tensor index, Tensor
         copy_elements(input, target)
 
 
-def nonzero(input: Tensor) -> Tensor:
-    if not input.is_cpu:
-        return nonzero_on_device(input)
-    found = from_numpy(numpy.argwhere(as_array(input.bool())))
-    return row_major_copy(found, INT64)
+def reverse_rows(input: Tensor) -> Tensor:
+    """A copy with the last dim reversed. There is at least one."""
+    cdef Tensor result = new_tensor(input.storage.backend, input.code, input.rank, input.sizes)
+    REVERSE_ROWS.launch(input.code, (result, input), ())
+    return result

@@ -9,7 +9,7 @@ from ctensor._container import MAX_DIMS
 from ctensor._core import Tensor
 from ctensor._size import Size
 from ctensor.layouts import contiguous_format
-from ctensor.ops import _views
+from ctensor.ops import _gather, _views
 from ctensor.ops._declare import (
     EVERY_FORM,
     INTERNAL,
@@ -168,12 +168,16 @@ def repeat(input: Tensor, repeats: Shape) -> Tensor:
     )
 
 
-@composite()
+@primitive(input=lambda grad, dims: flip(grad, dims), tangent=LINEAR)
 def flip(input: Tensor, dims: Shape) -> Tensor:
     """A copy with the order along some dims reversed."""
     result, flipped = input, distinct_dims(input, dims)
     for dim in flipped if input.numel() > 1 else ():
-        result = result.index_select(dim, input.size(dim) - 1 - positions(input.size(dim), input))
+        size = input.size(dim)
+        if dim == input.ndim - 1:
+            result = _gather.reverse_rows(result)
+        else:
+            result = result.index_select(dim, size - 1 - positions(size, input))
     return input.clone() if result is input else result
 
 

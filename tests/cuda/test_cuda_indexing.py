@@ -117,6 +117,13 @@ def test_nonzero(shape, share):
     check(lambda mask: mask.view(-1)[1:].nonzero(), mask)
 
 
+@pytest.mark.parametrize("shape", [(2,), (3, 7), (70, 64), (2, 3, 1000)])
+def test_flip(dtype, shape):
+    check(lambda x: x.flip(-1), numbers(shape, dtype))
+    check(lambda x: x.view(-1)[1:-15].flip(0), numbers(shape, dtype))
+    check(lambda x: x.transpose(0, -1).flip(-1), numbers(shape, dtype))
+
+
 def test_nonzero_of_numbers_and_views():
     check(ct.nonzero, ct.tensor([0.0, -0.0, 1e-300, float("nan"), -2.0]))
     check(lambda x: x.T.nonzero(), numbers((70, 90)))

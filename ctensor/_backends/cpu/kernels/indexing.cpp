@@ -28,6 +28,18 @@ struct Axis {
     bool holds(int64_t wrapped_index) const { return uint64_t(wrapped_index) < uint64_t(size); }
 };
 
+// With no early exit and no comparison, this vectorises on every instruction set.
+bool all_hold(const int64_t* from, int64_t count, Axis axis) {
+    std::atomic<bool> holds{true};
+    parallel_for(count, 4 * PIECE_ELEMENTS, [&](int64_t begin, int64_t end) {
+        int64_t signs = 0;
+#pragma GCC unroll 4
+        for (int64_t i = begin; i < end; i++) signs |= (from[i] + axis.wrap) | (axis.size - 1 - from[i]);
+        if (signs < 0) holds = false;
+    });
+    return holds;
+}
+
 [[gnu::noinline]] const int64_t* find_bad_index(const RowLoops& loops, int loop, const Operand& index,
                                                 const int64_t* from, const Axis& axis) {
     int64_t step = loops.stride(index, loop), count = step ? loops.size(loop) : 1;
@@ -38,11 +50,7 @@ struct Axis {
         }
         return bad;
     }
-    if (step == 1) {  // without an early exit, this vectorises
-        int64_t bad_count = 0;
-        for (int64_t i = 0; i < count; i++) bad_count += !axis.holds(axis.wrapped(from[i]));
-        if (bad_count == 0) return nullptr;
-    }
+    if (step == 1 && all_hold(from, count, axis)) return nullptr;
     for (int64_t i = 0; i < count; i++) {
         if (!axis.holds(axis.wrapped(from[i * step]))) return from + i * step;
     }
@@ -122,6 +130,25 @@ struct Runs {
     }
 };
 
+// In the commonest run, the index is contiguous and alone moves through the indexed operand, which takes half
+// the instructions. Returns how far it came: it stops at an index that is negative or bad.
+template <int INDEXED, class Visit>
+int64_t walk_simple_run(const Runs<1>& run, int64_t length, const Visit& visit) {
+    if (run.steps[FIRST_INDEX] != 1 || run.steps[INDEXED] != 0 || run.axes[0].stride != 1) return 0;
+    const int64_t* indices = run.indices[0] + run.starts[FIRST_INDEX];
+    const int64_t start = run.starts[INDEXED], step = run.steps[1 - INDEXED];
+    const Axis axis = run.axes[0];
+    int64_t position = 0, partner = run.starts[1 - INDEXED];
+#pragma GCC unroll 4
+    for (; position < length; position++, partner += step) {
+        int64_t index = indices[position];
+        if (__builtin_expect(!axis.holds(index), false)) break;
+        if constexpr (INDEXED == 0) visit(start + index, partner);
+        else visit(partner, start + index);
+    }
+    return position;
+}
+
 // Calls visit(offset in operand 0, offset in operand 1) for each position of the loops from `inner`
 // outwards, and returns false at a bad index. INDEXED says which of the two the indices displace.
 // Inlined, the hot loop would lose its registers to the caller.
@@ -132,7 +159,9 @@ template <int INDEXED, int CAPACITY, class Visit>
     int64_t length = loops.size(inner), counters[MAX_DIMS];
     for (int loop = inner + 1; loop < loops.count; loop++) counters[loop] = 0;
     do {
-        for (int64_t position = 0; position < length; position++) {
+        int64_t position = 0;
+        if constexpr (CAPACITY == 1) position = walk_simple_run<INDEXED>(run, length, visit);
+        for (; position < length; position++) {
             int64_t offsets[2] = {run.offset(0, position), run.offset(1, position)};
             for (int j = 0; j < run.index_count(); j++) {
                 const Axis& axis = run.axes[j];
@@ -284,6 +313,7 @@ Family family([](Table& table) {
     add_by_item_size<Gather>(table, "gather");
     add_by_item_size<Scatter>(table, "scatter");
     add_every_dtype<ScatterSum>(table, "scatter_add");
+    add_wide_int64<ScatterSum>(table, "scatter_add");
     add_every_dtype<ScatterProduct>(table, "scatter_prod");
     add_every_dtype<ScatterMaximum>(table, "scatter_amax");
     add_every_dtype<ScatterMinimum>(table, "scatter_amin");

@@ -80,6 +80,8 @@ template <class T> using ArgMin = ExtremePosition<T, Smallest>;
 const Family family([](Table& table) {
     add_every_type<Max>(table, "amax");
     add_every_type<Min>(table, "amin");
+    add_wide_int64<Max>(table, "amax");
+    add_wide_int64<Min>(table, "amin");
     add_every_type<ArgMax>(table, "argmax");
     add_every_type<ArgMin>(table, "argmin");
 });

@@ -52,6 +52,12 @@ void add_integers(Table& table, const char* name) {
     if constexpr (IS_BASELINE) add_for<Kernel, uint8_t, int8_t, int16_t, int32_t, int64_t>(table, name);
 }
 
+// The exception, for the few int64 kernels that gain much from wider vectors. They replace the baseline's.
+template <template <class> class Kernel>
+void add_wide_int64(Table& table, const char* name) {
+    if constexpr (!IS_BASELINE) add_for<Kernel, int64_t>(table, name);
+}
+
 template <template <class> class Kernel>
 void add_bool(Table& table, const char* name) {
     if constexpr (IS_BASELINE) add_for<Kernel, bool>(table, name);

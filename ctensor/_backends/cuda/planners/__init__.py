@@ -18,6 +18,7 @@ from ctensor._backends.cuda.planners import (  # noqa: F401
     recurrent,
     reduce,
     requirement,
+    reverse,
     sample,
     scan,
     softmax,
