@@ -72,6 +72,10 @@ def normal(*shape: int, dtype: str = "float32") -> Input:
     return lambda source: source.normal(*shape, dtype=dtype)
 
 
+def positive(*shape: int, dtype: str = "float32") -> Input:
+    return lambda source: abs(source.normal(*shape, dtype=dtype))
+
+
 def labels(classes: int, *shape: int) -> Input:
     return lambda source: source.labels(classes, *shape)
 

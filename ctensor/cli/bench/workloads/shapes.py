@@ -9,6 +9,7 @@ from ctensor.cli.bench.workloads.declare import (
     labels,
     mask,
     normal,
+    positive,
     with_backward,
 )
 from ctensor.cli.bench.workloads.library import F, torch
@@ -58,6 +59,12 @@ alike("shapes/add_transposed", lambda a, b: a + b.T, ODD, normal(999, 1001))
 alike("shapes/add_strided", lambda a, b: a[:, ::2] + b[:, ::2], ODD, ODD)
 alike("shapes/add_f64", lambda a, b: a + b, ODD_F64, ODD_F64)
 expression("shapes/tanh_f64", lambda a: a.tanh(), ODD_F64, arrays=lambda xp, a: xp.tanh(a))
+alike("shapes/pow_f64", lambda a, b: a**b, positive(501, 999, dtype="float64"),
+      normal(501, 999, dtype="float64"))
+expression("shapes/elu_positive", lambda a: F.elu(a), positive(1001, 999),
+           jax=lambda jax, a: jax.nn.elu(a))
+with_backward("shapes/gelu_grad", lambda a: F.gelu(a), ODD,
+              jax=lambda jax, a: jax.nn.gelu(a, approximate=False))
 expression("shapes/channels_last", lambda a: a.permute(0, 2, 3, 1).contiguous(), IMAGES,
            arrays=lambda _, a: a.transpose(0, 2, 3, 1).copy())
 
@@ -79,6 +86,14 @@ expression("shapes/masked_fill", lambda a, m: a.masked_fill(m, -1.0), ODD, mask(
            arrays=lambda xp, a, m: xp.where(m, -1.0, a))
 expression("shapes/masked_select", lambda a, m: a[m], ODD, mask(1001, 999),
            numpy=lambda _, a, m: a[m])
+expression("shapes/nonzero", lambda m: m.nonzero(), mask(1001, 999),
+           numpy=lambda np, m: np.argwhere(m))
+expression("shapes/flip", lambda a: a.flip(-1), ODD, arrays=lambda _, a: a[:, ::-1].copy())
+expression("shapes/bincount", lambda i: i.bincount(), labels(999, 1_000_001),
+           numpy=lambda np, i: np.bincount(i))
+expression("shapes/scatter_amax", lambda a, i, b: a.scatter_reduce(0, i, b, "amax"),
+           normal(999), labels(999, 1_000_001), normal(1_000_001),
+           jax=lambda _, a, i, b: a.at[i].max(b))
 alike("shapes/take_rows", lambda a, i: a[i], normal(5000, 100), labels(5000, 10_000))
 with_backward("shapes/gather_grad", lambda a, i: a.gather(1, i), ODD, labels(999, 1001, 300),
               jax=lambda jax, a, i: jax.numpy.take_along_axis(a, i, 1))
@@ -91,6 +106,7 @@ convolution("shapes/conv_strided_grad", normal(48, 32, 5, 5), stride=2, padding=
 convolution("shapes/conv_1x1_grad", normal(96, 32, 1, 1), stride=1, padding=0)
 convolution("shapes/conv_depthwise_grad", normal(32, 1, 3, 3), stride=1, padding=1, groups=32)
 with_backward("shapes/max_pool_grad", lambda x: F.max_pool2d(x, 3, 2, 1), IMAGES)
+expression("shapes/max_pool_1d", lambda x: F.max_pool1d(x, 4), normal(16, 63, 1001))
 with_backward("shapes/avg_pool_grad", lambda x: F.avg_pool2d(x, 2), IMAGES)
 with_backward("shapes/batch_norm_grad", lambda x, w, b: F.batch_norm(x, None, None, w, b, True),
               IMAGES, normal(32), normal(32))
