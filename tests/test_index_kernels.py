@@ -69,6 +69,23 @@ class TestLongIndices:
         assert not x.any()
 
 
+@pytest.mark.parametrize("bins", [1, 999, 7900, 8100, 40000])
+@pytest.mark.parametrize("count", [65535, 65536, 200001])
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_many_updates_of_a_vector(bins, count, dtype):
+    rng = np.random.default_rng(4)
+    index = rng.integers(0, bins, count)
+    start, values = (rng.integers(-9, 9, size).astype(dtype) for size in (bins, count))
+    if dtype == "float32":
+        values[5] = values[-5] = np.nan
+    for name, join in [("sum", np.add), ("amax", np.maximum), ("amin", np.minimum)]:
+        expected = start.copy()
+        with np.errstate(invalid="ignore"):
+            join.at(expected, index, values)
+        result = ct.from_numpy(start).scatter_reduce(0, *map(ct.from_numpy, (index, values)), name)
+        assert_array_equal(result.numpy(), expected, strict=True)
+
+
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "float32", "int64"])
 @pytest.mark.parametrize("shape", [(2,), (33,), (9, 1), (50001, 3), (131, 1001), (140001,)])
 def test_flip(shape, dtype):

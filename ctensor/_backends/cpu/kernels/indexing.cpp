@@ -257,11 +257,16 @@ struct Gather {
 };
 
 // [indexed, values, index...]. Nothing is written if an index is bad. However the work is shared, all the
-// updates of one element are made by one thread in row-major order, so the result is always the same.
+// updates of one element are made in row-major order, and by one thread unless grouping them changes
+// nothing, so the result is always the same.
 template <class T, class Update>
 struct ScatterWith {
     static constexpr int64_t SHORTEST_OWNED_ROW = 32;
     static constexpr int64_t SHORTEST_SLAB_BYTES = 1024;  // below this, threads fight over cache lines
+    static constexpr bool IS_EXTREME = std::is_same_v<Update, Accumulate<combine::Maximum>> ||
+                                       std::is_same_v<Update, Accumulate<combine::Minimum>>;
+    static constexpr bool IS_EXACT_SUM =
+        std::is_same_v<Update, Accumulate<combine::Sum>> && std::is_integral_v<T>;
 
     static Status run(Call& call) {
         if (Status status = check_indices(call)) return status;
@@ -274,6 +279,9 @@ struct ScatterWith {
         const Operand& indexed = call.operands[0];
         int64_t threads = std::min<int64_t>(pieces, runtime->thread_count());
         if (threads == 1) return false;
+        if constexpr (IS_EXTREME || IS_EXACT_SUM) {
+            if (scatter_into_copies(call, threads)) return true;
+        }
 
         // Along a dim that no index chooses, different positions are different elements.
         auto slabs_along = [&](int dim) {
@@ -290,6 +298,29 @@ struct ScatterWith {
         parallel_tasks(threads, [&](int64_t number) {
             transfer<T, Update, 0>(call, nullptr, Owner{uint64_t(number), uint64_t(threads)});
         });
+        return true;
+    }
+
+    // Many updates of a short vector. Each thread applies a stretch of them to a copy of its own.
+    static bool scatter_into_copies(const Call& call, int64_t threads) {
+        const Operand& indexed = call.operands[0];
+        if (indexed.ndim != 1 || indexed.strides[0] || call.operand_count != FIRST_INDEX + 1) return false;
+        const Axis axis(call, 0);
+        const int64_t spacing = axis.size + SHORTEST_SLAB_BYTES / sizeof(T);
+        if (axis.stride != 1 || 4 * threads * spacing > indexed.numel) return false;
+        T *target = indexed.as<T>(), *copies = scratch<T>(0, threads * spacing);
+        if (!copies) return false;
+        const int64_t share = ceil_div(indexed.numel, threads);
+        parallel_slabs(indexed, 0, threads, [&](Slab slab) {
+            T* copy = copies + slab.begin / share * spacing;
+            if constexpr (IS_EXTREME) std::memcpy(copy, target, axis.size * sizeof(T));
+            else std::memset(copy, 0, axis.size * sizeof(T));
+            Operand operands[] = {indexed, call.operands[1], call.operands[FIRST_INDEX]};
+            operands[0].data = reinterpret_cast<char*>(copy);
+            transfer<T, Update, 0>({operands, FIRST_INDEX + 1, call.params, 0, 0}, &slab);
+        });
+        for (int64_t i = 0; i * share < indexed.numel; i++)
+            update_strided_row<Update>(target, 1, copies + i * spacing, 1, axis.size);
         return true;
     }
 };
