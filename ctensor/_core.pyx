@@ -20,6 +20,11 @@ cdef extern from "Python.h":
     object PyType_GenericAlloc(PyTypeObject*, Py_ssize_t)
 
 
+cdef extern from "_recycling.hpp" namespace "ctensor":
+    void recycle_instances(object)
+    void free_like_recycled(object)
+
+
 cdef list DTYPES = dtypes.ALL
 cdef object SizeType = Size
 
@@ -211,8 +216,13 @@ class Tensor(TensorBase):
 
     __module__ = "ctensor"
 
+    def __init_subclass__(cls, **options):
+        super().__init_subclass__(**options)
+        free_like_recycled(cls)
+
 
 cdef object TensorType = Tensor
+recycle_instances(Tensor)
 
 
 cdef inline TensorBase blank(cls):

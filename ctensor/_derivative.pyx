@@ -17,6 +17,10 @@ from ctensor._storage cimport Backend
 from ctensor._support cimport MAX_PARAMETERS, vectorcall
 
 
+cdef extern from "_recycling.hpp" namespace "ctensor":
+    void recycle_instances(object)
+
+
 @cython.final
 cdef class Rule:
     pass
@@ -214,3 +218,6 @@ cdef class OpNode(Node):
         else:
             results[0] = result
         return 0
+
+
+recycle_instances(OpNode)
