@@ -46,5 +46,9 @@ cdef class Deposit:
     cdef object add_to
 
 
+cdef class Factors:
+    cdef object multiply, left, right
+
+
 cdef object zero_gradient(Node node, int output)
 cdef object as_tensor(grad, Node node, int output)

@@ -6,6 +6,11 @@ from ctensor._core import Tensor
 class Deposit:
     def __init__(self, add_to: Callable[[Tensor], object]) -> None: ...
 
+class Factors:
+    def __init__(
+        self, multiply: Callable[[Tensor, Tensor], Tensor], left: Tensor, right: Tensor
+    ) -> None: ...
+
 class Rule:
     function: Callable[..., Any]
     argument: int

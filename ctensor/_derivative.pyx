@@ -37,6 +37,18 @@ cdef class Deposit:
         self.add_to = add_to
 
 
+@cython.final
+cdef class Factors:
+    """What a rule returns for a gradient `multiply(left, right)` that is far larger than its factors.
+
+    It must be a sum over their rows. The engine stacks the factors of several, so that a weight
+    used at every step of a loop gets a few deep products and not one shallow product a step.
+    """
+
+    def __init__(self, multiply, Tensor left not None, Tensor right not None) -> None:
+        self.multiply, self.left, self.right = multiply, left, right
+
+
 cdef object zero_gradient(Node node, int output):
     cdef Metadata like = node.outputs[output]
     cdef Tensor zeros = new_tensor(<Backend>like.backend, like.code, like.rank, node.sizes.data() + like.first_size)
@@ -45,6 +57,8 @@ cdef object zero_gradient(Node node, int output):
 
 
 cdef object as_tensor(grad, Node node, int output):
+    if type(grad) is Factors:
+        return (<Factors>grad).multiply((<Factors>grad).left, (<Factors>grad).right)
     if type(grad) is not Deposit:
         return grad
     total = zero_gradient(node, output)

@@ -207,7 +207,7 @@ cdef class BackwardPass:
     cdef inline int send(self, Node node, int edge, int successor) except -1:
         cdef Task* task = &self.tasks[successor]
         cdef Node receiver = <Node>node.edges[edge].node
-        add_gradient(self.sums, task.first_sum + node.edges[edge].output, self.results, node, edge)
+        add_gradient(self.sums, task.first_sum + node.edges[edge].output, self.results, node, edge, task.waiting == 1)
         task.waiting -= 1
         if task.waiting == 0:
             # A leaf goes first: its gradient is final, and nothing is gained by holding it.

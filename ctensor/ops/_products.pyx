@@ -12,6 +12,7 @@ from ctensor._geometry cimport (
     broadcast_with, expand_to, insert_dim, read_geometry, remove_dim, restrided, swap_dims,
 )
 from ctensor._interop cimport as_array
+from ctensor._mode cimport SPARSE
 from ctensor._scalars cimport store_integer
 
 import numpy
@@ -19,6 +20,10 @@ import numpy
 from ctensor._backends.kernel import refuse_devices
 
 cdef Kernel GEMM = Kernel("gemm")
+
+cdef enum:
+    LARGE_OUTER_SUM = 16 * 1024  # elements
+    SHALLOW_RATIO = 6  # of a product's size to its factors'
 
 
 cdef int check_dtypes(Tensor a, Tensor b) except -1:
@@ -181,3 +186,11 @@ def outer_sum(left: Tensor, right: Tensor) -> Tensor:
     fine = left.rank == right.rank > 0
     check_ranks("outer_sum", left, right, fine, "two batches of vectors")
     return product(transposed(as_rows(left)), as_rows(right))
+
+
+def is_shallow(Tensor left not None, Tensor right not None) -> bool:
+    """Whether these are dense matrices whose `outer_sum` takes longer to write than to compute."""
+    if left.rank != 2 or right.rank != 2 or (left.flags | right.flags) & SPARSE:
+        return False
+    cdef int64_t size = left.sizes[1] * right.sizes[1]
+    return size >= LARGE_OUTER_SUM and SHALLOW_RATIO * (left.count + right.count) <= size

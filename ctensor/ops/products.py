@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from ctensor._core import Tensor
+from ctensor._derivative import Factors
 from ctensor.ops import _products
 from ctensor.ops._declare import BILINEAR, EVERY_FORM, INTERNAL, composite, primitive, unchanged
 from ctensor.ops._types import Number, Shape
 
 _NODES_BY_RANK = {(1, 1): "DotBackward0", (2, 1): "MvBackward0", (2, 2): "MmBackward0"}
+
+
+def _weight_gradient(left: Tensor, right: Tensor) -> Tensor | Factors:
+    if _products.is_shallow(left, right):
+        return Factors(outer_sum, left, right)
+    return outer_sum(left, right)
 
 
 def _matmul_by_input(grad: Tensor, other: Tensor, input_shape: Shape) -> Tensor:
@@ -18,11 +25,11 @@ def _matmul_by_input(grad: Tensor, other: Tensor, input_shape: Shape) -> Tensor:
     return (grad.unsqueeze(-2) if len(input_shape) == 1 else grad) @ other.mT
 
 
-def _matmul_by_other(grad: Tensor, input: Tensor, other_shape: Shape) -> Tensor:
+def _matmul_by_other(grad: Tensor, input: Tensor, other_shape: Shape) -> Tensor | Factors:
     if len(other_shape) == 1:
         return outer_sum(input, grad.unsqueeze(-1)).squeeze(1)
     if len(other_shape) == 2:
-        return outer_sum(input, grad)
+        return _weight_gradient(input, grad)
     return input.unsqueeze(1) * grad.unsqueeze(-2) if input.ndim == 1 else input.mT @ grad
 
 
@@ -81,7 +88,7 @@ def addmm(
 @primitive(
     _products.linear,
     input=lambda grad, weight: matmul(grad, weight),
-    weight=lambda grad, input: outer_sum(grad, input),
+    weight=lambda grad, input: _weight_gradient(grad, input),
     bias=unchanged,
     forms=INTERNAL,
     node="AddmmBackward0",
