@@ -7,6 +7,7 @@ outputs, and then names what it needs: any argument, the `result`, or only `<arg
 """
 
 cimport cython
+from libc.stdint cimport int64_t
 
 from ctensor._backends.kernel cimport fill_elements
 from ctensor._core cimport REQUIRES_GRAD, TensorBase as Tensor, as_tuple, flags_of, new_tensor
@@ -74,9 +75,27 @@ cdef inline bint requires_grad(value) noexcept:
     return isinstance(value, Tensor) and flags_of(<Tensor>value) & REQUIRES_GRAD
 
 
+cdef list recent_shapes = [()] * 64
+
+
+cdef tuple shared_shape(Tensor tensor):
+    """Nodes share their shapes, since a new tuple for each would keep waking Python's collector."""
+    cdef uint64_t place = 0
+    for dim in range(tensor.rank):
+        place = 31 * place + tensor.sizes[dim] + 1
+    place %= len(recent_shapes)
+    cdef tuple shape = recent_shapes[place]
+    cdef bint is_same = len(shape) == tensor.rank
+    for dim in range(tensor.rank if is_same else 0):
+        is_same &= <int64_t>shape[dim] == tensor.sizes[dim]
+    if not is_same:
+        recent_shapes[place] = shape = as_tuple(tensor.rank, tensor.sizes)
+    return shape
+
+
 cdef object shape_of(value):
     if isinstance(value, Tensor):
-        return as_tuple((<Tensor>value).rank, (<Tensor>value).sizes)
+        return shared_shape(<Tensor>value)
     return [shape_of(item) for item in <tuple>value] if type(value) is tuple else ()
 
 

@@ -48,7 +48,13 @@ cdef object to_int(value):
     return PyNumber_Index(value) if type(value) is not bool and PyIndex_Check(value) else MISFIT
 
 
+# One dim is the commonest list of them, and so is not made anew for each call.
+cdef dict SINGLE_DIMS = {dim: (dim,) for dim in range(-8, 8)}
+
+
 cdef object to_ints(value):
+    if type(value) is int:
+        return SINGLE_DIMS.get(value) or (value,)
     if not isinstance(value, (tuple, list)):
         value = to_int(value)
         return MISFIT if value is MISFIT else (value,)
