@@ -4,10 +4,11 @@
 
 A kernel's limit is the longer of two times: its multiply-adds at the peak rate, and a bare loop
 over as many bytes. Other arithmetic counts as free, so exp, gelu and softmax cannot come close.
-Winograd's convolution skips multiply-adds, so it can pass 100%. Needs a C++ compiler, `$CXX` or c++.
+Winograd's convolution skips multiply-adds, so it can pass 100%. Needs Linux, and `$CXX` or c++.
 """
 
 import ctypes
+import itertools
 import os
 import shlex
 import subprocess
@@ -93,9 +94,14 @@ class Probe:
         return function(*map(ctypes.c_size_t, arguments))
 
     def _rate(self, jobs):
+        def run_on(core, job):
+            # A job is over before the scheduler would have moved it off a core that another has.
+            os.sched_setaffinity(0, [core])
+            return job()
+
         with ThreadPoolExecutor(len(jobs)) as pool:
             start = time.perf_counter()
-            work = sum(pool.map(lambda job: job(), jobs))
+            work = sum(pool.map(run_on, itertools.cycle(os.sched_getaffinity(0)), jobs))
             return work / (time.perf_counter() - start)
 
 

@@ -1,5 +1,6 @@
 // The one thread pool, and each thread's scratch memory.
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 
 #include <algorithm>
@@ -52,6 +53,24 @@ bool spin_until(const Condition& ready, Clock::duration patience) {
     return false;
 }
 
+#ifdef __linux__
+int current_core() { return sched_getcpu(); }
+
+// Linux may start or wake a worker on the caller's core, and leave both there for seconds while another
+// core idles. Forbidding that core for a moment moves the worker, and the scheduler stays free afterwards.
+void leave_core(int core) {
+    cpu_set_t allowed;
+    if (core < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    if (CPU_COUNT(&allowed) < wanted_threads) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(core, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+int current_core() { return -1; }
+void leave_core(int) {}
+#endif
+
 // Signals belong to Python's threads. A fault stays unblocked so that `faulthandler` can report it.
 bool start_thread_without_signals(void* (*main)(void*), void* argument) {
     sigset_t blocked, previous;
@@ -73,6 +92,7 @@ class Pool {
         if (!workers_started) start_workers();
         job.task = task;
         job.context = context;
+        job.callers_core.store(current_core(), std::memory_order_relaxed);
         job.back.store(count, std::memory_order_relaxed);
         job.unfinished.store(count, std::memory_order_relaxed);
         job.unclaimed = count - 1;
@@ -100,6 +120,7 @@ class Pool {
     // A worker reads the job only while it holds a claim, which keeps the caller from returning.
     struct alignas(CACHE_LINE) Job {
         std::atomic<int64_t> unclaimed{0}, unfinished{0}, back{0};
+        std::atomic<int> callers_core{-1};
         Task task = nullptr;
         void* context = nullptr;
     };
@@ -138,6 +159,7 @@ class Pool {
 
     void work() {
         while (!retire_if_spare()) {
+            if (has_tasks() && current_core() == job.callers_core) leave_core(current_core());
             if (claim_task()) run_claimed_task();
             else if (!spin_until([this] { return has_tasks(); }, WORKER_SPIN)) sleep_until_called();
         }
