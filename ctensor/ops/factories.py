@@ -171,7 +171,8 @@ def plain_backend(options: Options) -> Backend | None:
 
 def _constant(size: Any, fill: Fill | None, number: int | None, options: Options) -> Tensor:
     if size and (backend := plain_backend(options)):
-        return filled(size, options.get("dtype") or dtypes.get_default_dtype(), backend, number)
+        dtype = options.get("dtype")
+        return filled(size, dtypes.get_default_dtype() if dtype is None else dtype, backend, number)
     return factory(size, fill, **options)
 
 
