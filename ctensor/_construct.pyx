@@ -40,14 +40,8 @@ def as_shape(size) -> tuple:
         raise TypeError(f"a size must be ints, or one tuple of ints, not {size!r}") from None
 
 
-def allocate(size, dtype, Backend backend not None=CPU) -> Tensor:
-    cdef Geometry shape
-    read_shape(&shape, as_shape(size))
-    return new_tensor(backend, code_of(dtype), shape.rank, shape.sizes)
-
-
-def filled(size, dtype, Backend backend not None, number) -> Tensor:
-    """A `number` of None leaves the elements unset."""
+def allocate(size, dtype, Backend backend not None=CPU, number=None) -> Tensor:
+    """Every element is `number`, or is left unset if that is None."""
     cdef Geometry shape
     read_shape(&shape, as_shape(size))
     cdef Tensor tensor = new_tensor(backend, code_of(dtype), shape.rank, shape.sizes)

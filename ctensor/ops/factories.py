@@ -16,7 +16,6 @@ from ctensor._construct import (
     allocate_strided,
     as_shape,
     backend_of,
-    filled,
     forget_writes,
 )
 from ctensor._core import Tensor
@@ -172,7 +171,8 @@ def plain_backend(options: Options) -> Backend | None:
 def _constant(size: Any, fill: Fill | None, number: int | None, options: Options) -> Tensor:
     if size and (backend := plain_backend(options)):
         dtype = options.get("dtype")
-        return filled(size, dtypes.get_default_dtype() if dtype is None else dtype, backend, number)
+        dtype = dtypes.get_default_dtype() if dtype is None else dtype
+        return allocate(size, dtype, backend, number)
     return factory(size, fill, **options)
 
 
@@ -237,7 +237,7 @@ def new_empty(self: Tensor, *size: Ints, **options: Unpack[Options]) -> Tensor:
 def new_zeros(self: Tensor, *size: Ints, **options: Unpack[Options]) -> Tensor:
     """`zeros`, with this tensor's dtype and device."""
     if size and not options and not self.is_sparse:
-        return filled(size, self.dtype, backend_of(self), 0)
+        return allocate(size, self.dtype, backend_of(self), 0)
     return factory(size, _zero, None, self, **options)
 
 

@@ -42,14 +42,6 @@ def note_fork() -> None:
     forked = True
 
 
-def refuse_if_forked() -> None:
-    if forked:
-        raise RuntimeError(
-            "Cannot re-initialize CUDA in forked subprocess. "
-            "To use CUDA with multiprocessing, you must use the 'spawn' start method"
-        )
-
-
 def is_forked() -> bool:
     return forked
 
@@ -69,7 +61,7 @@ cdef class Context:
     """A device's primary context, which PyTorch and CuPy use too."""
 
     def __init__(self, int index) -> None:
-        refuse_if_forked()
+        self.require_usable()
         try:
             self.primary = keep_forever(driver.Device(index).retain_primary_context())
         except driver.Error as error:
@@ -83,7 +75,10 @@ cdef class Context:
 
     cpdef require_usable(self):
         if forked:
-            refuse_if_forked()
+            raise RuntimeError(
+                "Cannot re-initialize CUDA in forked subprocess. "
+                "To use CUDA with multiprocessing, you must use the 'spawn' start method"
+            )
 
     def call(self, function, *args):
         """`function(*args)`, with this device current."""
