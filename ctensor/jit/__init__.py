@@ -1,0 +1,5 @@
+"""Graphs: reading, running and tracing them, and compiling a training step into one."""
+
+from ctensor.jit.ir import Block, Graph, IRError, Node, Value
+
+__all__ = ["Block", "Graph", "IRError", "Node", "Value"]
