@@ -42,7 +42,7 @@ cdef inline int read_type(TensorCheck* check, object tensor_type) except -1:
 cdef inline int read_device(TensorCheck* check, object device) except -1:
     from ctensor._backends import backend_for, cpu, cuda
 
-    check.backend, check.must_be_on_backend = NULL, device is not None
+    check.backend, check.must_be_on_backend = <PyObject*>NULL, device is not None
     if device is None:
         return 0
     if device.type == "cuda" and device.index is None:
