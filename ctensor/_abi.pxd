@@ -29,7 +29,7 @@ cdef extern from "_backends/abi.hpp" namespace "ctensor" nogil:
         int64_t bad_index_limit
 
     enum Status:
-        OK, DIVISION_BY_ZERO, INDEX_OUT_OF_RANGE, OUT_OF_MEMORY
+        OK, DIVISION_BY_ZERO, INDEX_OUT_OF_RANGE, OUT_OF_MEMORY, BROKEN_REQUIREMENT
 
     ctypedef Status (*KernelFunction)(Call&) noexcept
 

@@ -16,6 +16,7 @@ from ctensor._core cimport (
 from ctensor._geometry cimport (
     check_rank, extent, order_dims_like, read_geometry, read_shape, read_strides, remove_dim, restrided,
 )
+from ctensor._mode cimport current_capture
 from ctensor._scalars cimport store_number, store_real
 from ctensor._storage cimport Backend, new_storage
 from ctensor._support cimport tuple_items
@@ -240,6 +241,9 @@ def from_data(data, dtype=None, bint strict=False) -> Tensor:
         reader.position, reader.empty_parts_seen = 0, {}
         try:
             reader.read(data, 0)
+            capture = current_capture()
+            if capture is not None:
+                capture.filled(reader.tensor)
             return reader.tensor
         except NeedsWiderDtype:
             continue

@@ -1,5 +1,5 @@
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from ctensor._abi cimport ITEM_SIZES, MAX_DIMS
 from ctensor._mode cimport DUAL, SPARSE
@@ -26,6 +26,7 @@ cdef class TensorBase:
     cdef int rank
     cdef int code  # of the dtype
     cdef unsigned flags
+    cdef uint64_t serial  # counts up as tensors are made
 
     # The tensor is output number `output` of the op that `node` differentiates.
     cdef int output
@@ -55,6 +56,7 @@ cdef struct Geometry:
 cdef TensorBase new_tensor(Backend backend, int code, int rank, const int64_t* sizes)
 cdef TensorBase wrap(Storage storage, int code, Geometry* geometry)
 cdef TensorBase alias(TensorBase tensor)
+cdef int show_to_capture(TensorBase tensor) except -1
 cdef int adopt(TensorBase tensor, TensorBase source) except -1
 cdef int set_geometry(
     TensorBase tensor, int rank, const int64_t* sizes, const int64_t* strides, int64_t offset

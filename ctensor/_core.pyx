@@ -5,13 +5,14 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from ctensor._abi cimport DTYPE_COUNT, FLOAT32, is_floating
-from ctensor._mode cimport INFERENCE, mode_word
+from ctensor._mode cimport INFERENCE, OBSERVE, current_capture, mode_word
 from ctensor._storage cimport borrowed_storage, new_storage, with_own_version
 from ctensor._support cimport multiply_overflows
 
 import warnings
 
 from ctensor import dtypes
+from ctensor._observing import bypassed
 from ctensor._size import Size
 from ctensor.layouts import CHANNELS_LAST_RANKS, contiguous_format, sparse_coo, strided, strides_in_format
 
@@ -33,8 +34,14 @@ cdef int64_t[2] NO_ELEMENTS = [0, 1]
 cdef Storage NO_STORAGE = borrowed_storage(Backend(), <char*>NO_ELEMENTS, 0, (), True)
 
 
+cdef uint64_t tensors_made = 0
+
+
 cdef class TensorBase:
     def __cinit__(self):
+        global tensors_made
+        tensors_made += 1
+        self.serial = tensors_made
         self.storage, self.start, self.code = NO_STORAGE, NO_STORAGE.data, FLOAT32
         self.rank, self.sizes, self.strides = 1, &NO_ELEMENTS[0], &NO_ELEMENTS[1]
 
@@ -44,6 +51,7 @@ cdef class TensorBase:
         if not issubclass(cls, TensorBase):
             raise TypeError(f"{cls.__name__} is not a subclass of Tensor")
         cdef TensorBase tensor = blank(cls)
+        show_to_capture(data)
         adopt(tensor, data)
         tensor.requires_grad = require_grad
         return tensor
@@ -159,6 +167,7 @@ cdef class TensorBase:
             raise RuntimeError(
                 "Setting requires_grad=True on inference tensor outside InferenceMode is not allowed."
             )
+        show_to_capture(self)
         self.flags = self.flags | REQUIRES_GRAD if wanted else self.flags & ~REQUIRES_GRAD
 
     @property
@@ -169,7 +178,7 @@ cdef class TensorBase:
                 "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. "
                 "It stays None unless retain_grad() is called before the backward pass."
             )
-        return self.gradient
+        return gradient_holder(self, False).gradient
 
     @grad.setter
     def grad(self, TensorBase value):
@@ -177,15 +186,16 @@ cdef class TensorBase:
             raise RuntimeError("a tensor cannot be its own gradient")
         if value is not None and not is_alike(value, self):
             raise RuntimeError(f"cannot assign a gradient of {summary(value)} to a tensor of {summary(self)}")
-        self.gradient = value
+        gradient_holder(self, True).gradient = value
 
     @grad.deleter
     def grad(self):
-        self.gradient = None
+        gradient_holder(self, True).gradient = None
 
     @property
     def data(self) -> TensorBase:
         """The same memory, out of autograd's sight: writes to it do not even change the version."""
+        show_to_capture(self)
         cdef TensorBase tensor = alias(self)
         tensor.storage = with_own_version(self.storage)
         return tensor
@@ -200,6 +210,8 @@ cdef class TensorBase:
             raise RuntimeError(f"a tensor that requires grad cannot be given data of {source.dtype}")
         if (self.flags ^ source.flags) & SPARSE:
             raise RuntimeError(f"a tensor of layout {self.layout} cannot be given data of {source.layout}")
+        show_to_capture(self)
+        show_to_capture(source)
         if not is_alike(source, self):
             self.accumulator = NULL
         # `x.data -= step` hands the same memory back, and writes to x's aliases must still be noticed.
@@ -227,6 +239,19 @@ recycle_instances(Tensor)
 
 cdef inline TensorBase blank(cls):
     return <TensorBase>(<PyTypeObject*>TensorBase).tp_new(<type>cls, <PyObject*>(), NULL)
+
+
+cdef int show_to_capture(TensorBase tensor) except -1:
+    """For whatever uses or changes a tensor without calling an op."""
+    capture = current_capture()
+    if capture is not None:
+        capture.meet(tensor)
+    return 0
+
+
+cdef inline TensorBase gradient_holder(TensorBase tensor, bint is_assigned):
+    capture = current_capture()
+    return tensor if capture is None else capture.gradient_holder(tensor, is_assigned)
 
 
 cdef bint is_alike(TensorBase a, TensorBase b) noexcept:

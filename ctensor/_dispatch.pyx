@@ -6,7 +6,7 @@ from ctensor._abi cimport BOOL, is_floating
 from ctensor._backends.kernel cimport copy_elements, row_major_copy
 from ctensor._core cimport (
     CONTIGUOUS, REQUIRES_GRAD, adopt, as_tuple, dtype_of, flags_of, has_shape, new_tensor, set_geometry,
-    shape_list,
+    shape_list, show_to_capture,
 )
 from ctensor._derivative cimport OpNode
 from ctensor._geometry cimport order_dims_like, shares_memory
@@ -295,6 +295,7 @@ def write_out(target: Tensor, result: Tensor, name: str) -> Tensor:
     if target.storage.backend is not result.storage.backend:
         refuse_devices(f"{name}(out=)", target.storage.backend, result.storage.backend)
     if not has_shape(target, result.rank, result.sizes):
+        show_to_capture(target)
         if target.count:
             warnings.warn(f"{name}() resized its out= tensor from {shape_list(target)} to {shape_list(result)}")
         if target.count == result.count and target.flags & CONTIGUOUS:

@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from ctensor._core cimport TensorBase as Tensor, alias, as_tuple, require_strided
 from ctensor._geometry cimport check_rank
+from ctensor._mode cimport refuse_capture
 
 from ctensor import dtypes
 from ctensor._interop import over_address
@@ -98,6 +99,7 @@ cdef void delete_if_unused(capsule) noexcept:
 
 def to_capsule(source: Tensor, bint versioned, bint is_copy=False):
     require_strided(source, "DLPack")
+    refuse_capture("gives a tensor's memory to another library")
     if source.storage.read_only and not versioned:
         raise BufferError("DLPack before 1.0 cannot mark memory as read-only: clone() the tensor first")
     cdef Export export = Export()

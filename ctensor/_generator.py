@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, SupportsIndex, SupportsInt
 
 import numpy as np
 
+from ctensor._capturing import current_capture, refuse_capture
 from ctensor._core import Tensor
 from ctensor._interop import from_numpy
-from ctensor._random_engines import ENGINES, Engine, Philox
+from ctensor._random_engines import ENGINES, Engine, Philox, Twister
 from ctensor.devices import CPU, Device
 from ctensor.dtypes import uint8
 
@@ -99,12 +100,14 @@ class Generator:
         self._replace(self._engine.loaded(saved))
 
     def _snapshot(self) -> Engine:
+        refuse_capture("reads a random generator's state")
         with self._lock:
             return self._engine.copy()
 
     def _replace(self, engine: Engine) -> None:
+        refuse_capture("seeds a random generator")
         with self._lock:
-            self._engine = engine.copy()
+            self._engine.become(engine)
 
 
 class _Logs(threading.local):
@@ -153,9 +156,22 @@ def draw(
     for log in _logs.open:
         if generator not in log:
             log[generator] = generator._snapshot()
+    capture, engine = current_capture(), generator._engine
+    if capture is not None and isinstance(engine, Twister):
+        capture.draws_from(generator, engine.state)
+    elif capture is not None:
+        # A GPU's generator keeps its state on the host, where Python advances it.
+        capture.opaque(_advance, (target, generator, kernel, params, *given), 1)
+        return input
+    _advance(target, generator, kernel, params, *given)
+    return input
+
+
+def _advance(
+    target: Tensor, generator: Generator, kernel: Kernel, params: tuple[float, ...], *given: Tensor
+) -> None:
     with generator._lock:
         generator._engine.run(kernel, target, params, given)
-    return input
 
 
 def unpredictable_seed() -> int:
@@ -185,7 +201,7 @@ class _CudaDefaults:
     def __getitem__(self, index: int) -> Generator:
         if index not in self.made:
             generator = Generator(Device("cuda", index))
-            generator._replace(self.first_state(index))
+            generator._engine = self.first_state(index)
             self.made.setdefault(index, generator)  # another thread may have been quicker
         return self.made[index]
 

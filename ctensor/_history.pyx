@@ -74,7 +74,7 @@ cdef class AccumulateGrad(Node):
         return 0
 
     cdef int add(self, Tensor grad, bint owned) except -1:
-        cdef Tensor leaf = self.variable, total = leaf.gradient
+        cdef Tensor leaf = self.variable, total = leaf.grad
         if total is None and owned and leaf.flags & CONTIGUOUS:
             leaf.grad = grad
         elif total is None and (grad.flags | leaf.flags) & SPARSE:

@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ctensor._mode import refuse_capture
+
 Hook = Callable[..., Any]
 
 _ids = itertools.count()
@@ -37,6 +39,7 @@ class RemovableHandle:
 def _add(hooks: dict[int, Hook], hook: Hook) -> RemovableHandle:
     if not callable(hook):
         raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
+    refuse_capture("registers a hook")
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle
@@ -83,6 +86,9 @@ class Hooks:
         hooks._of_tensors, hooks._accumulated = self._of_tensors, self._accumulated
         return hooks
 
+    def has_functions(self) -> bool:
+        return any((self._before, self._accumulated, self._after, *self._of_tensors.values()))
+
     def add_for_output(self, output: int, hook: Hook) -> RemovableHandle:
         return _add(self._of_tensors.setdefault(output, {}), hook)
 
@@ -97,6 +103,8 @@ class Hooks:
 
     def on_gradients(self, grad: Any) -> Any:
         """The hooks of the node's output tensors, which run even if the node itself does not."""
+        if self.has_functions():
+            refuse_capture("runs a hook in its backward pass")
         grads = _as_list(grad)
         for output, hooks in list(self._of_tensors.items()):
             for hook in list(hooks.values()) if grads[output] is not None else ():

@@ -7,6 +7,7 @@ from ctensor._abi cimport BFLOAT16, ITEM_SIZES
 from ctensor._backends.kernel cimport copy_elements
 from ctensor._core cimport Geometry, code_of, element_count, item_size, new_tensor, require_strided, wrap
 from ctensor._geometry cimport extent, read_shape, read_strides
+from ctensor._mode cimport current_capture, refuse_capture
 from ctensor._scalars cimport load_number
 from ctensor._storage cimport Backend, Storage, borrowed_storage
 
@@ -153,6 +154,7 @@ def over_memory(data, sizes: tuple, strides, dtype, deleter, finish) -> Tensor:
 cpdef object as_array(Tensor tensor):
     """The NumPy array over the same memory, whether or not the tensor requires grad."""
     require_strided(tensor, "numpy")
+    refuse_capture("gives a tensor's memory to NumPy")
     if tensor.storage.backend is not CPU:
         raise TypeError(
             f"can't convert {tensor.device} device type tensor to numpy. "
@@ -168,6 +170,10 @@ cpdef object as_array(Tensor tensor):
 
 
 cdef inline Tensor on_host(Tensor tensor):
+    """For reading its elements out."""
+    capture = current_capture()
+    if capture is not None:
+        capture.read_out(tensor)
     if tensor.storage.backend is CPU:
         return tensor
     cdef Tensor copy = new_tensor(CPU, tensor.code, tensor.rank, tensor.sizes)

@@ -9,7 +9,10 @@ cpdef enum Mode:
     ANOMALY = 0x100
     AUTOCAST = 0x200
     DUAL = 0x400
-    SPARSE = 0x800
+    TRACE = 0x800
+    CAPTURE = 0x1000
+    SPARSE = 0x2000
+    OBSERVE = 0x4000
     FEATURES = 0xFF00
 
     # A feature's bit, shifted up by this much, turns it off again while it handles an op.
@@ -17,6 +20,8 @@ cpdef enum Mode:
 
 
 cdef unsigned* mode_word() noexcept
+cpdef object current_capture()
+cpdef int refuse_capture(str reason) except -1
 
 
 cdef inline bint is_recording(unsigned mode) noexcept:

@@ -11,6 +11,10 @@ cdef unsigned* mode_word() noexcept:
     return &this_threads_word
 
 
+def current_mode() -> int:
+    return this_threads_word
+
+
 def is_on(unsigned bits) -> bool:
     return this_threads_word & bits != 0
 
@@ -20,3 +24,18 @@ def switch(unsigned bits, bint on) -> bool:
     cdef unsigned before = this_threads_word
     mode_word()[0] = before | bits if on else before & ~bits
     return before & bits != 0
+
+
+# The step that `jit.compile` is capturing, in the one thread whose word says so. See _capturing.py.
+capture = None
+
+
+cpdef object current_capture():
+    return capture if this_threads_word & CAPTURE else None
+
+
+cpdef int refuse_capture(str reason) except -1:
+    """Say that what this thread is doing could not be replayed. `reason` follows the words "the step"."""
+    if this_threads_word & CAPTURE:
+        capture.refuse(reason)
+    return 0

@@ -35,6 +35,7 @@ cdef class Node:
     cdef Few[Metadata] outputs
     cdef Several[int64_t] sizes
     cdef uint64_t sequence
+    cdef bint is_spent  # a backward pass has run it, and did not retain the graph
     cdef public object _hooks
     cdef dict notes
 

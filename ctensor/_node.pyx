@@ -4,7 +4,7 @@ from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libcpp.vector cimport vector
 
-from ctensor._mode cimport ANOMALY, mode_word
+from ctensor._mode cimport ANOMALY, OBSERVE, mode_word
 from ctensor._storage cimport Backend
 from ctensor._support cimport reference_count
 
@@ -12,8 +12,8 @@ from collections import namedtuple
 
 from ctensor import dtypes
 from ctensor._hooks import Hooks
+from ctensor._observing import new_metadata
 from ctensor._size import Size
-from ctensor._source_lines import users_line
 
 InputMetadata = namedtuple("InputMetadata", ["shape", "dtype", "device"])
 
@@ -36,8 +36,8 @@ cdef class Node:
         global nodes_made
         nodes_made += 1
         self.sequence = nodes_made
-        if mode_word()[0] & ANOMALY:
-            self.notes = {"line": users_line()}
+        if mode_word()[0] & (ANOMALY | OBSERVE):
+            self.notes = new_metadata()
 
     def __init__(self, edges=()) -> None:
         cdef Node node
@@ -147,6 +147,7 @@ cdef class Node:
 
     cdef int release_saved(self) except -1:
         cdef PyObject* value
+        self.is_spent = True
         for slot in range(self.saved.size()):
             if self.saved[slot].kind != CONSTANT:
                 value = self.saved[slot].value

@@ -92,7 +92,7 @@ cdef class Pointwise(Op):
         super().__init__(declaration, None, derivative)
         if self.signature.count > MAX_INPUTS:
             raise ValueError(f"{self.name} has more than {<int>MAX_INPUTS} inputs")
-        self.kernel, self.promotion = Kernel(kernel), promotion
+        self.kernel, self.promotion = Kernel(kernel, is_elementwise=True), promotion
         for i in range(1 if promotion == FIRST else self.signature.count):
             self.promoting |= (self.signature.kinds[i] in (TENSOR, OPERAND)) << i
 
@@ -120,7 +120,7 @@ cdef class Pointwise(Op):
         for i in range(args.count):
             operands[i + 1], objects[i + 1] = describe(<Tensor>args.items[i]), args.items[i]
         call.operands, call.operand_count = operands, args.count + 1
-        self.kernel.run(first.storage.backend, first.code, &call, objects)
+        self.kernel.run(first.storage.backend, first.code, &call, objects, 0)
         return result
 
     cdef int compute_into(self, Tensor target, Arguments* args) except -1:
@@ -202,7 +202,7 @@ cdef class Pointwise(Op):
                 store_number(<char*>&numbers[i], number_code, <object>args.items[i])
                 operands[i + 1] = describe_scalar(&numbers[i], number_code)
         call.operands, call.operand_count = operands, args.count + 1
-        return self.kernel.run(target.storage.backend, code, &call, objects) if target.count else 0
+        return self.kernel.run(target.storage.backend, code, &call, objects, 0) if target.count else 0
 
 
 cdef inline bint are_alike_floats(Arguments* args) noexcept:

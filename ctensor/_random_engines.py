@@ -90,6 +90,10 @@ class Twister:
     def copy(self) -> Twister:
         return Twister(self.record.copy())
 
+    def become(self, other: Any) -> None:
+        """In place, since a compiled step holds on to `state`."""
+        self.record[:] = other.record
+
     def run(
         self, kernel: Kernel, target: Tensor, params: tuple[float, ...], given: tuple[Tensor, ...]
     ) -> None:
@@ -120,6 +124,9 @@ class Philox:
 
     def copy(self) -> Philox:
         return Philox(self.seed, self.offset)
+
+    def become(self, other: Any) -> None:
+        self.seed, self.offset = other.seed, other.offset
 
     def run(
         self, kernel: Kernel, target: Tensor, params: tuple[float, ...], given: tuple[Tensor, ...]

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from ctensor._core cimport alias, flags_of, shape_list
 from ctensor._history cimport gradient_node, set_history
-from ctensor._mode cimport DUAL, NO_GRAD, SAVED_HOOKS, is_recording, mode_word
+from ctensor._mode cimport DUAL, NO_GRAD, SAVED_HOOKS, is_recording, mode_word, refuse_capture
 from ctensor._node cimport CONSTANT, INPUT, INPUT_LIST, OUTPUT, PACKED, RELEASED, Saved
 
 import threading
@@ -16,6 +16,8 @@ packing = threading.local()
 # Forward mode sets these two: see Note [Tangents of saved tensors] in autograd/_tangents.py.
 keep_tangents = restore_tangents = None
 
+FREED = object()  # what `peek_saved` gives for a value that a backward pass has released
+
 cdef enum:
     NO_HISTORY = -1  # in place of a saved input's output number
 
@@ -24,7 +26,8 @@ cdef enum:
 cdef class Packed:
     """What a pack hook made of a tensor, and where that tensor stood in the graph."""
 
-    cdef object payload, unpack_hook
+    cdef readonly object payload
+    cdef public object unpack_hook
     cdef Node node  # None for an output of the saving node, which must not own itself
     cdef bint is_output
     cdef Tensor watched  # the tensor, if the hook kept its very memory
@@ -50,6 +53,7 @@ cdef int pack(Node node, Tensor tensor, bint is_output, int output) except -1:
     output = output if is_output else tensor.output
     if flags_of(tensor) & DUAL:
         keep_tangents(tensor, packed)
+    refuse_capture("has hooks for saved tensors")
     pack_hook, packed.unpack_hook = packing.hooks
     mode[0] = outside & ~SAVED_HOOKS | NO_GRAD
     try:
@@ -175,6 +179,17 @@ def saved_tensors(node: Node) -> tuple:
             tensor = rejoined(tensor, history_of_outputs(node), node.saved[slot].output, tensor.tangents)
         tensors.append(tensor)
     return tuple(tensors)
+
+
+def peek_saved(node: Node) -> list:
+    """What each slot holds, for tools to show. No version is checked, and a `Packed` stays packed."""
+    cdef list values = []
+    cdef Saved saved
+    for slot in range(node.saved.size()):
+        saved = node.saved[slot]
+        value = FREED if saved.kind == RELEASED else <object>saved.value
+        values.append(value[0] if saved.kind == INPUT_LIST else value)
+    return values
 
 
 def stand_ins(node: Node, int output) -> list:

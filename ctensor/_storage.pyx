@@ -28,6 +28,10 @@ cdef class Backend:
     cdef bint has_kernel(self, int kernel, int code) noexcept:
         return False
 
+    cdef KernelFunction host_function(self, int kernel, int code) noexcept:
+        """The kernel itself, if it can be called without `launch` and without the GIL."""
+        return NULL
+
     cdef int launch(self, int kernel, int code, Call* call, bint release_gil) except -1:
         """Run a kernel that `has_kernel` vouches for, and return its Status."""
         raise RuntimeError("this tensor was never initialised")
@@ -50,21 +54,29 @@ cdef class Storage:
         Py_DECREF(None)  # which Cython had put in the field that now holds `self`
 
 
-cdef Storage new_storage(Backend backend, int64_t nbytes):
+cdef uint64_t storages_made = 0
+
+
+cdef inline Storage blank(Backend backend):
+    global storages_made
     cdef Storage storage = Storage.__new__(Storage)
-    storage.backend = backend
+    storages_made += 1
+    storage.backend, storage.serial = backend, storages_made
+    storage.is_inference = mode_word()[0] & INFERENCE
+    return storage
+
+
+cdef Storage new_storage(Backend backend, int64_t nbytes):
+    cdef Storage storage = blank(backend)
     storage.data = backend.allocate(nbytes)
     storage.nbytes = nbytes
-    storage.is_inference = mode_word()[0] & INFERENCE
     return storage
 
 
 cdef Storage borrowed_storage(Backend backend, char* data, int64_t nbytes, owner, bint read_only):
     """Memory that stays valid for as long as `owner` lives."""
-    cdef Storage storage = Storage.__new__(Storage)
-    storage.backend, storage.owner = backend, owner
-    storage.data, storage.nbytes, storage.read_only = data, nbytes, read_only
-    storage.is_inference = mode_word()[0] & INFERENCE
+    cdef Storage storage = blank(backend)
+    storage.owner, storage.data, storage.nbytes, storage.read_only = owner, data, nbytes, read_only
     return storage
 
 
@@ -74,5 +86,5 @@ cdef Storage with_own_version(Storage storage):
     cdef Storage alias = borrowed_storage(
         storage.backend, storage.data, storage.nbytes, owner, storage.read_only
     )
-    alias.is_inference = storage.is_inference
+    alias.is_inference, alias.serial = storage.is_inference, storage.serial
     return alias

@@ -3,10 +3,8 @@
 
 namespace ctensor::requirement {
 
-constexpr Status BROKEN = Status(OUT_OF_MEMORY + 1);
-
 __global__ void require(const bool* holds, int64_t message, Fault* fault) {
-    if (!*holds) fault->report(BROKEN, message);
+    if (!*holds) fault->report(BROKEN_REQUIREMENT, message);
 }
 
 }  // namespace ctensor::requirement

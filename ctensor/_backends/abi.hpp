@@ -42,7 +42,7 @@ struct Call {
 };
 
 // Kernels check only what depends on the values of elements.
-enum Status : int { OK, DIVISION_BY_ZERO, INDEX_OUT_OF_RANGE, OUT_OF_MEMORY };
+enum Status : int { OK, DIVISION_BY_ZERO, INDEX_OUT_OF_RANGE, OUT_OF_MEMORY, BROKEN_REQUIREMENT };
 
 using KernelFunction = Status (*)(Call&);
 

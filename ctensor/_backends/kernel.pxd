@@ -8,12 +8,14 @@ from ctensor._storage cimport Backend
 cdef class Kernel:
     cdef readonly str name
     cdef int number
-    cdef int writes
+    cdef readonly int writes
+    cdef readonly bint is_elementwise
     cdef bint needs_contiguous
-    cdef int run(self, Backend backend, int code, Call* call, PyObject** tensors) except -1
+    cdef int run(self, Backend backend, int code, Call* call, PyObject** tensors, int param_count) except -1
+    cdef int refuse(self, int status, Call* call) except -1
     cdef int launch(self, int code, tuple tensors, tuple params) except -1
-    cdef int launch_array(self, int code, PyObject** tensors, int count, Param* params) except -1
-    cdef int launch_on_copies(self, int code, PyObject** tensors, int count, Param* params) except -1
+    cdef int launch_array(self, int code, PyObject** tensors, int count, Param* params, int param_count) except -1
+    cdef int launch_on_copies(self, int code, PyObject** tensors, int count, Param* params, int param_count) except -1
 
 
 cdef int kernel_number(str name) except -1

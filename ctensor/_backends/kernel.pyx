@@ -4,13 +4,15 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from ctensor._abi cimport (
-    DIVISION_BY_ZERO, FLOAT32, INDEX_OUT_OF_RANGE, OK, is_half,
+    BROKEN_REQUIREMENT, DIVISION_BY_ZERO, FLOAT32, INDEX_OUT_OF_RANGE, ITEM_SIZES, OK, is_half,
 )
 from ctensor._core cimport code_of, dtype_of, has_shape, item_size, new_tensor
 from ctensor._geometry cimport extent, has_strides, may_overlap_itself
+from ctensor._mode cimport CAPTURE, mode_word
 from ctensor._scalars cimport require_finite_fit, store_number
 from ctensor._support cimport Many, tuple_items
 
+from ctensor._backends import requirements
 from ctensor._storage import OutOfMemoryError
 from ctensor.devices import CPU
 
@@ -20,6 +22,17 @@ cdef enum:
 
 cdef dict kernel_numbers = {}
 cdef object HOST = CPU
+# `_mode.capture`, kept here too because asking another module would slow every launch.
+cdef object capture = None
+
+
+def report_launches_to(listener) -> None:
+    global capture
+    capture = listener
+
+
+cdef inline bint is_captured() noexcept:
+    return capture is not None and mode_word()[0] & CAPTURE
 
 
 cdef int kernel_number(str name) except -1:
@@ -31,11 +44,12 @@ cdef class Kernel:
     """A kernel's first `writes` operands are its outputs. Its caller has checked every shape.
 
     One that `needs_contiguous` operands, or that lacks a 16-bit float form, is run on copies.
+    If it `is_elementwise`, each element of its one output depends only on the inputs at that position.
     """
 
-    def __init__(self, name: str, int writes=1, bint needs_contiguous=False) -> None:
+    def __init__(self, name: str, int writes=1, bint needs_contiguous=False, bint is_elementwise=False) -> None:
         self.name, self.number = name, kernel_number(name)
-        self.writes, self.needs_contiguous = writes, needs_contiguous
+        self.writes, self.needs_contiguous, self.is_elementwise = writes, needs_contiguous, is_elementwise
 
     def __call__(self, dtype, tensors: tuple, params: tuple = ()) -> None:
         for tensor in tensors:
@@ -52,9 +66,9 @@ cdef class Kernel:
             else:
                 integer = param
                 numbers.append(Param(integer, integer))
-        return self.launch_array(code, tuple_items(tensors), len(tensors), numbers.data())
+        return self.launch_array(code, tuple_items(tensors), len(tensors), numbers.data(), len(params))
 
-    cdef int launch_array(self, int code, PyObject** tensors, int count, Param* params) except -1:
+    cdef int launch_array(self, int code, PyObject** tensors, int count, Param* params, int param_count) except -1:
         """Each of `tensors` is a Tensor, or None for an operand that is left out."""
         cdef Many[Operand] operands
         cdef Call call
@@ -62,19 +76,19 @@ cdef class Kernel:
         if (<Tensor>tensors[0]).count == 0:
             return 0
         if is_half(code) and not backend.has_kernel(self.number, code):
-            return self.launch_on_copies(FLOAT32, tensors, count, params)
+            return self.launch_on_copies(FLOAT32, tensors, count, params, param_count)
         operands.resize(count)
         for i in range(count):
             if <object>tensors[i] is None:
                 operands[i] = describe_scalar(NULL, code)
             elif self.needs_contiguous and not (<Tensor>tensors[i]).flags & CONTIGUOUS:
-                return self.launch_on_copies(code, tensors, count, params)
+                return self.launch_on_copies(code, tensors, count, params, param_count)
             else:
                 operands[i] = describe(<Tensor>tensors[i])
         call.operands, call.operand_count, call.params = operands.data(), count, params
-        return self.run(backend, code, &call, tensors)
+        return self.run(backend, code, &call, tensors, param_count)
 
-    cdef int launch_on_copies(self, int code, PyObject** tensors, int count, Param* params) except -1:
+    cdef int launch_on_copies(self, int code, PyObject** tensors, int count, Param* params, int param_count) except -1:
         cdef Tensor tensor
         cdef list staged = []
         for i in range(count):
@@ -84,13 +98,13 @@ cdef class Kernel:
             elif tensor is not None and self.needs_contiguous and not tensor.flags & CONTIGUOUS:
                 tensor = row_major_copy(tensor, tensor.code)
             staged.append(tensor)
-        self.launch_array(code, tuple_items(staged), count, params)
+        self.launch_array(code, tuple_items(staged), count, params, param_count)
         for i in range(self.writes):
             if staged[i] is not <object>tensors[i]:
                 copy_elements(<Tensor>tensors[i], staged[i])
         return 0
 
-    cdef int run(self, Backend backend, int code, Call* call, PyObject** tensors) except -1:
+    cdef int run(self, Backend backend, int code, Call* call, PyObject** tensors, int param_count) except -1:
         """`tensors[i]` is the Tensor that operand `i` describes, unless that has no sizes."""
         cdef bint large = False
         cdef int status
@@ -100,12 +114,17 @@ cdef class Kernel:
             large |= call.operands[i].numel >= LARGE
             if call.operands[i].sizes and (<Tensor>tensors[i]).storage.backend is not backend:
                 refuse_devices(self.name, backend, (<Tensor>tensors[i]).storage.backend)
+        if is_captured():
+            report_launch(self, backend, code, call, tensors, param_count)
         if large:
             status = run_without_gil(backend, self.number, code, call, tensors)
         else:
             status = backend.launch(self.number, code, call, False)
-        if status == OK:
-            return 0
+        return 0 if status == OK else self.refuse(status, call)
+
+    cdef int refuse(self, int status, Call* call) except -1:
+        if status == BROKEN_REQUIREMENT:
+            raise RuntimeError(requirements.MESSAGES[call.params[0].integer])
         if status == DIVISION_BY_ZERO:
             raise RuntimeError(f"ZeroDivisionError: an integer was divided by zero in {self.name}")
         if status == INDEX_OUT_OF_RANGE:
@@ -113,6 +132,22 @@ cdef class Kernel:
                 f"index {call.bad_index} is out of bounds for a dimension with size {call.bad_index_limit}"
             )
         raise OutOfMemoryError(f"{self.name} could not allocate its working memory")
+
+
+cdef int report_launch(
+    Kernel kernel, Backend backend, int code, Call* call, PyObject** tensors, int param_count
+) except -1:
+    cdef list operands = []
+    cdef const Operand* operand
+    for i in range(call.operand_count):
+        operand = &call.operands[i]
+        if operand.data == NULL or isinstance(<object>tensors[i], Tensor):
+            operands.append(<object>tensors[i])
+        else:
+            operands.append((dtype_of(operand.dtype), operand.data[:ITEM_SIZES[operand.dtype]]))
+    params = [<object>call.params[i].integer or <object>call.params[i].real for i in range(param_count)]
+    capture.launched(kernel, backend, dtype_of(code), operands, params)
+    return 0
 
 
 cpdef refuse_devices(str op, Backend first, Backend second):
@@ -144,7 +179,7 @@ cdef int run_without_gil(Backend backend, int kernel, int code, Call* call, PyOb
     return backend.launch(kernel, code, call, True)
 
 
-cdef Kernel COPY = Kernel("copy")
+cdef Kernel COPY = Kernel("copy", is_elementwise=True)
 
 
 cdef int run_copy(Tensor target, Operand source, owner) except -1:
@@ -153,7 +188,7 @@ cdef int run_copy(Tensor target, Operand source, owner) except -1:
     cdef Call call
     tensors[0], tensors[1] = <PyObject*>target, <PyObject*>owner
     call.operands, call.operand_count = operands, 2
-    return COPY.run(target.storage.backend, target.code, &call, tensors) if target.count else 0
+    return COPY.run(target.storage.backend, target.code, &call, tensors, 0) if target.count else 0
 
 
 cdef int copy_elements(Tensor target, Tensor source) except -1:
@@ -189,6 +224,9 @@ cdef bint is_laid_out_like(Tensor a, Tensor b) noexcept:
 
 cdef int transfer(Tensor target, Tensor source) except -1:
     """Copy the bytes of a block with no gaps from one device to another."""
+    if is_captured():
+        capture.opaque(transfer_again, (target, source), 1)
+        return 0
     # These keep the memory alive while the copy lets other threads run.
     receiver, sender = target.storage, source.storage
     cdef int64_t nbytes = source.count * item_size(source)
@@ -199,6 +237,10 @@ cdef int transfer(Tensor target, Tensor source) except -1:
     else:
         receiver.backend.fetch(<size_t>target.start, sender.backend, <size_t>source.start, nbytes)
     return 0
+
+
+def transfer_again(target: Tensor, source: Tensor) -> None:
+    transfer(target, source)
 
 
 cdef int fill_elements(Tensor target, number) except -1:

@@ -1,4 +1,4 @@
-"""The messages of the checks that a GPU makes. A kernel reports a failed one by its number."""
+"""The messages of the checks that kernels make. A kernel reports a failed one by its number."""
 
 MESSAGES: list[str] = []
 

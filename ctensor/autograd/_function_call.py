@@ -7,7 +7,7 @@ from typing import Any
 
 from ctensor import _history, _saved
 from ctensor._core import Tensor
-from ctensor._mode import Mode, is_on, switch
+from ctensor._mode import Mode, is_on, refuse_capture, switch
 from ctensor.autograd import _levels, _tangents, anomaly_mode
 from ctensor.autograd._context import FunctionCtx
 from ctensor.autograd._levels import Level, levels
@@ -40,6 +40,7 @@ class Call:
 
     def run(self, forward: Callable[..., Any]) -> Any:
         """`forward(ctx, *args)` runs the user's code."""
+        refuse_capture("calls a custom autograd Function")
         ctx, carries_tangents = self.ctx, bool(levels.active)
         was_off = switch(_NO_GRAD, True)
         try:

@@ -18,6 +18,7 @@ from ctensor._scalars cimport store_integer
 import numpy
 
 from ctensor._backends.kernel import refuse_devices
+from ctensor._capturing import opaque
 
 cdef Kernel GEMM = Kernel("gemm")
 
@@ -47,12 +48,16 @@ cdef int64_t as_int64(number) except? -1:
     return exact
 
 
+def multiply_by_numpy(result: Tensor, a: Tensor, b: Tensor) -> None:
+    numpy.matmul(as_array(a), as_array(b), out=as_array(result))
+
+
 cdef Tensor product_by_numpy(Tensor result, Tensor a, Tensor b, Tensor bias, alpha, beta):
     cdef Tensor operand
     for operand in (b, bias):
         if operand is not None and operand.storage.backend is not a.storage.backend:
             refuse_devices(GEMM.name, a.storage.backend, operand.storage.backend)
-    numpy.matmul(as_array(a), as_array(b), out=as_array(result))
+    opaque(multiply_by_numpy, result, a, b, writes=1)
     if alpha != 1:
         result = result * int(alpha)
     return result if bias is None else result.add(bias, alpha=int(beta))
@@ -90,7 +95,7 @@ cdef Tensor product(Tensor a, Tensor b, Tensor bias=None, alpha=1.0, beta=1.0):
     else:
         factors = [Param(alpha, as_int64(alpha)), Param(beta, as_int64(beta))]
     tensors = [<PyObject*>result, <PyObject*>a, <PyObject*>b, <PyObject*>bias]
-    GEMM.launch_array(a.code, tensors, 4, factors)
+    GEMM.launch_array(a.code, tensors, 4, factors, 2)
     return result
 
 

@@ -4,7 +4,7 @@ from ctensor._backends import requirements
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 
-_REQUIRE = Kernel("require")
+_REQUIRE = Kernel("require", writes=0)
 
 
 def require(holds: Tensor, message: str) -> None:
@@ -13,7 +13,4 @@ def require(holds: Tensor, message: str) -> None:
     `message` is kept for ever, so it must not vary from call to call.
     """
     verdict = holds.all() if holds.numel() != 1 else holds
-    if not verdict.is_cpu:
-        _REQUIRE(verdict.dtype, (verdict,), (requirements.number_of(message),))
-    elif not verdict:
-        raise RuntimeError(message)
+    _REQUIRE(verdict.dtype, (verdict,), (requirements.number_of(message),))

@@ -1,6 +1,6 @@
 """Giving a tensor other sizes and strides over its own storage, and keeping the object."""
 
-from ctensor._core cimport REQUIRES_GRAD, TensorBase as Tensor, adopt, flags_of, require_strided
+from ctensor._core cimport REQUIRES_GRAD, TensorBase as Tensor, adopt, flags_of, require_strided, show_to_capture
 from ctensor._dispatch cimport count_write
 from ctensor._history cimport check_in_place, set_history
 from ctensor._mode cimport INFERENCE, is_recording, mode_word
@@ -18,6 +18,7 @@ def become(tensor: Tensor, view: Tensor, name: str) -> Tensor:
     """Take the geometry and any history of a view of the tensor's own storage."""
     if view.storage is not tensor.storage:
         raise RuntimeError(f"{name}() needs a view of the tensor's own storage")
+    show_to_capture(tensor)
     adopt(tensor, view)
     tensor.accumulator = NULL
     # A node that saved this very object must not go on to read it in its new shape.

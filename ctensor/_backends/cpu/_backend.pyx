@@ -80,6 +80,9 @@ cdef class CpuBackend(Backend):
         cdef size_t place = kernel * DTYPE_COUNT + code
         return place < self.kernels.size() and self.kernels[place] != NULL
 
+    cdef KernelFunction host_function(self, int kernel, int code) noexcept:
+        return self.kernels[kernel * DTYPE_COUNT + code]
+
     cdef int launch(self, int kernel, int code, Call* call, bint release_gil) except -1:
         cdef KernelFunction function = self.kernels[kernel * DTYPE_COUNT + code]
         if not release_gil:

@@ -76,7 +76,8 @@ class Registry(MutableMapping[str, Member]):
         return self._members.items()
 
     def clear(self) -> None:
-        members, self._members, self.in_order = self._members, {}, []
+        members, self.in_order = self.copy(), []
+        self._members.clear()
         if (owner := self.owner()) is not None:
             for name, member in members.items():
                 owner._forget(name, member)

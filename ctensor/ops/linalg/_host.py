@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor._interop import from_numpy, shareable
 from ctensor.layouts import contiguous_format
@@ -50,11 +51,15 @@ def host_copy_and_partner(B: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
 
 def with_numpy(routine: Callable[..., Any], A: Tensor, **options: Any) -> list[Tensor]:
     """The results of a NumPy routine on the elements of `A`, as tensors on its device."""
+    return [from_host(result, A) for result in opaque(_call_numpy, routine, A, options)]
+
+
+def _call_numpy(routine: Callable[..., Any], A: Tensor, options: dict[str, Any]) -> list[Tensor]:
     # NumPy works in float64, and would warn of a result that float32 cannot hold.
     with np.errstate(over="ignore"):
         found = routine(A.numpy(force=True), **options)
     arrays = found if isinstance(found, tuple) else [found]
-    return [from_host(from_numpy(shareable(array)), A) for array in arrays]
+    return [from_numpy(shareable(array)) for array in arrays]
 
 
 def pack(factors: Sequence[Tensor]) -> Tensor:
