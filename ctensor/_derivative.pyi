@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ctensor._core import Tensor
+from ctensor._node import Node
 
 class Deposit:
     def __init__(self, add_to: Callable[[Tensor], object]) -> None: ...
@@ -16,7 +17,10 @@ class Rule:
     argument: int
 
 class Derivative:
+    op_name: str
+    parameters: tuple[str, ...]
     rules: list[Rule]
+    slot_names: list[str]
     def __init__(
         self,
         op_name: str,
@@ -24,3 +28,6 @@ class Derivative:
         parameters: tuple[str, ...],
         rules: dict[str, Any],
     ) -> None: ...
+
+class OpNode(Node):
+    derivative: Derivative

@@ -3,11 +3,15 @@ from typing import Any
 
 from ctensor._core import Tensor
 from ctensor._dispatch import Op
+from ctensor._node import Node
 
 differentiate_definition: Callable[..., Sequence[Tensor | None]]
 
 class Fused(Op):
+    node_name: str
+    gradients: Callable[..., Any]
     differentiable: tuple[int, ...]
+    slot_names: tuple[str, ...]
     def __init__(
         self,
         declaration: Callable[..., Any],
@@ -17,3 +21,6 @@ class Fused(Op):
         node_name: str,
     ) -> None: ...
     def by_definition(self, args: tuple[Any, ...]) -> Tensor: ...
+
+class FusedNode(Node):
+    op: Fused

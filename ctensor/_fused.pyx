@@ -24,7 +24,7 @@ cdef class Fused(Op):
     cdef readonly str node_name
     cdef readonly object gradients
     cdef readonly tuple differentiable  # the places of the parameters that can have a gradient
-    cdef tuple slot_names  # what a node saves: each argument, the memo, and the result if it is asked for
+    cdef readonly tuple slot_names  # what a node saves: each argument, the memo, and the result if it is asked for
     cdef tuple asked  # the slots that `gradients` takes
 
     def __init__(self, declaration, forward, gradients, differentiable, node_name: str) -> None:
@@ -86,7 +86,7 @@ cdef bint has_tangent(list values) noexcept:
 
 @cython.final
 cdef class FusedNode(Node):
-    cdef Fused op
+    cdef readonly Fused op
 
     def __init__(self) -> None:
         raise TypeError("a FusedNode is made by calling an op on a tensor that requires grad")

@@ -5,6 +5,9 @@ from typing import Any
 
 from ctensor._core import Tensor
 
+from ctensor._node import Node
+class AccumulateGrad(Node):
+    variable: Any
 class CreationMeta(enum.IntEnum):
     DEFAULT = ...
     IN_CUSTOM_FUNCTION = ...

@@ -31,7 +31,7 @@ cdef tuple geometry_of(Tensor tensor):
 cdef class ViewOfBase(Node):
     """A view's history once its memory has been written: it is some elements of its base."""
 
-    cdef tuple base_geometry, view_geometry
+    cdef readonly tuple base_geometry, view_geometry
     cdef object __weakref__
 
     def __init__(self) -> None:
@@ -55,9 +55,9 @@ cdef Node view_of_base(Tensor view):
 cdef class CopySlices(Node):
     """A base's history after a write through a view: `write` for that part, unchanged elsewhere."""
 
-    cdef Node write
+    cdef readonly Node write
     cdef int edge  # of `write`, which led to the view
-    cdef tuple base_geometry, view_geometry
+    cdef readonly tuple base_geometry, view_geometry
     cdef bint view_overlaps  # itself, as an expanded view does, which only a fill can write
 
     def __init__(self) -> None:

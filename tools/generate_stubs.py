@@ -115,6 +115,16 @@ def member_lines(name, member, is_method):
     return [definition(name, signature.parameters.values(), signature.return_annotation, True)]
 
 
+def class_lines(compiled):
+    """Its public fields, if it has any."""
+    base = compiled.__base__
+    members = inspect.getmembers(compiled, inspect.isgetsetdescriptor)
+    fields = [name for name, _ in members if name in vars(compiled) and not name.startswith("_")]
+    imports = [] if base is object else [f"from {base.__module__} import {base.__name__}"]
+    heading = f"class {compiled.__name__}({base.__name__}):"
+    return [*imports, heading, *(f"    {name}: Any" for name in fields)] if fields else []
+
+
 def compiled_stub(path):
     """For a Cython module with no hand-written stub. Its C types and bare tuples read as Any."""
     module = importlib.import_module(
@@ -131,6 +141,8 @@ def compiled_stub(path):
                 f"class {name}(enum.IntEnum):",
                 *(f"    {key} = ..." for key in member.__members__),
             ]
+        elif inspect.isclass(member) and member.__module__ == module.__name__:
+            lines += class_lines(member)
         elif inspect.isroutine(member) and member.__module__ == module.__name__:
             signature = inspect.signature(member)
             parameters = [

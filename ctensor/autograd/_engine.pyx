@@ -3,20 +3,24 @@
 1. Walk the graph from its roots, and count for each node how many gradients will flow into it.
 2. A node is ready when they have all arrived and been summed. Run the ready node that was recorded
    last, and pass what it gives along its edges.
+
+`explain.steps` drives this same loop, one node at a time.
 """
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.stdint cimport SIZE_MAX, UINT64_MAX, uint64_t
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from ctensor._history cimport AccumulateGrad
-from ctensor._mode cimport ANOMALY, NO_GRAD, PRUNED_PASS, mode_word
+from ctensor._mode cimport ANOMALY, NO_GRAD, OBSERVE, PRUNED_PASS, mode_word
 from ctensor._node cimport Node
 from ctensor._support cimport Many
 from ctensor.autograd._gradients cimport add_gradient, conform, is_exclusive
+
+from ctensor._observing import run_node
 
 
 # One node's part in one pass. Nodes hold none of this, so passes can nest and run side by side.
@@ -40,6 +44,9 @@ cdef class BackwardPass:
 
     With `targets`, a list of edges, it runs only what leads to them. Their gradients are left in
     `captured`, and added to the leaves' `.grad` only if `accumulate`.
+
+    A `watcher` is shown what each node receives and gives. It must keep copies: a reference would
+    stop the engine from reusing that memory.
     """
 
     cdef vector[Task] tasks
@@ -50,6 +57,7 @@ cdef class BackwardPass:
     cdef list results  # of the node being run, one for each edge
     cdef bint retain_graph, create_graph, pruned
     cdef readonly dict captured
+    cdef public object watcher
 
     def __cinit__(self, root: Node, bint retain_graph, bint create_graph, targets=None, bint accumulate=True):
         self.retain_graph, self.create_graph, self.pruned = retain_graph, create_graph, targets is not None
@@ -63,15 +71,29 @@ cdef class BackwardPass:
         """Whether a path leads to `node`, which is one of the targets."""
         return node in self.captured
 
-    def run(self) -> None:
+    def ready_nodes(self) -> list:
+        """The queue, next first."""
+        cdef priority_queue[pair[uint64_t, int]] queue = self.ready
+        cdef list nodes = []
+        while not queue.empty():
+            nodes.append(self.nodes[queue.top().second])
+            queue.pop()
+        return nodes
+
+    def run(self, size_t limit=SIZE_MAX) -> None:
+        """Run to the end, or pause after `limit` nodes."""
         cdef unsigned* mode = mode_word()
         cdef unsigned outside = mode[0]
         mode[0] &= ~(NO_GRAD | PRUNED_PASS)
         mode[0] |= (0 if self.create_graph else NO_GRAD) | (PRUNED_PASS if self.pruned else 0)
         try:
-            while not self.ready.empty():
+            while limit and not self.ready.empty():
                 PyErr_CheckSignals()
-                self.run_next()
+                if mode[0] & OBSERVE:
+                    self.run_observed()
+                else:
+                    self.run_next()
+                limit -= 1
         finally:
             mode[0] = outside
 
@@ -148,6 +170,10 @@ cdef class BackwardPass:
             done += 1
         return order
 
+    cdef int run_observed(self) except -1:
+        run_node(self.nodes[self.ready.top().second], lambda: self.run_next())
+        return 0
+
     cdef int run_next(self) except -1:
         cdef int index = self.ready.top().second
         cdef Task task = self.tasks[index]
@@ -161,19 +187,23 @@ cdef class BackwardPass:
             grad = node._hooks.on_gradients(grad)
         if task.captured:
             self.captured[node] = list(grad) if type(grad) is list else [grad]
+        if task.runs and node._hooks is not None:
+            grad = node._hooks.before(grad)
+        if self.watcher is not None:
+            self.watcher.receives(node, grad)
         if not task.runs:
             return 0
 
         for edge in range(node.edges.size()):
             wanted.append(self.successors[task.first_successor + edge] != NO_TASK)
-        if node._hooks is not None:
-            grad = node._hooks.before(grad)
         if mode_word()[0] & ANOMALY:
-            self.run_watched(node, grad, wanted.data())
+            self.run_checked(node, grad, wanted.data())
         else:
             node.backward(grad, owned, wanted.data(), self.results)
         if node._hooks is not None:
             self.results[:node.edges.size()] = node._hooks.after(node, self.finished_results(node, wanted.data()), grad)
+        if self.watcher is not None:
+            self.show_results(node, wanted.data())
         grad = None
         if not self.retain_graph:
             node.release_saved()
@@ -195,7 +225,14 @@ cdef class BackwardPass:
             self.results[edge] = conform(self.results[edge], node, edge) if wanted[edge] else None
         return self.results[:node.edges.size()]
 
-    cdef int run_watched(self, Node node, grad, const char* wanted) except -1:
+    cdef int show_results(self, Node node, const char* wanted) except -1:
+        """Unlike `finished_results`, this leaves a Deposit or Factors for `send` to add in its own way."""
+        for edge in range(node.edges.size()):
+            if wanted[edge]:
+                self.watcher.gives(edge, conform(self.results[edge], node, edge))
+        return 0
+
+    cdef int run_checked(self, Node node, grad, const char* wanted) except -1:
         from ctensor.autograd import anomaly_mode
 
         with anomaly_mode.watching(node):

@@ -104,6 +104,17 @@ def backward(
     can be differentiated. With `inputs`, only those tensors get gradients: a leaf may also be
     given as its `graph.GradientEdge`.
     """
+    prepare_backward(tensors, grad_tensors, retain_graph, create_graph, inputs).run()
+
+
+def prepare_backward(
+    tensors: Tensors,
+    grad_tensors: Gradients,
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Inputs | None,
+) -> BackwardPass:
+    """The pass that `backward` runs, not yet started."""
     root = _root(_as_list(tensors, "tensors"), grad_tensors)
     targets = None
     if inputs is not None:
@@ -113,7 +124,7 @@ def backward(
             if isinstance(input, Tensor):
                 input.retain_grad()
     retain_graph = create_graph if retain_graph is None else retain_graph
-    BackwardPass(root, retain_graph, create_graph, targets).run()
+    return BackwardPass(root, retain_graph, create_graph, targets)
 
 
 def grad(
