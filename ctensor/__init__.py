@@ -53,7 +53,9 @@ _LAZY_MODULES = (
     "compat",
     "cuda",
     "distributions",
+    "explain",
     "func",
+    "jit",
     "linalg",
     "nn",
     "optim",
@@ -70,7 +72,9 @@ if TYPE_CHECKING:
     from ctensor import compat as compat
     from ctensor import cuda as cuda
     from ctensor import distributions as distributions
+    from ctensor import explain as explain
     from ctensor import func as func
+    from ctensor import jit as jit
     from ctensor import linalg as linalg
     from ctensor import nn as nn
     from ctensor import optim as optim

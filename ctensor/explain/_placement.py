@@ -1,0 +1,124 @@
+"""Where Graphviz puts each vertex, edge and module. Units are pixels, and y grows downwards.
+
+Graphviz is given only sizes, never the user's text, so the result depends on no installed font.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ctensor.explain._description import Description, Edge, Vertex
+from ctensor.explain._folding import modules_of
+from ctensor.explain._modules import parent
+from ctensor.explain._svg import LINE_HEIGHT, PADDING, text_width
+
+Point = tuple[float, float]
+
+_INCH = 72
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Spline(NamedTuple):
+    """`points` are a start and then three for each cubic Bézier curve. An arrowhead goes on to `tip`."""
+
+    source: int
+    edge: Edge
+    points: list[Point]
+    tip: Point
+    label_at: Point | None  # the label's centre
+
+    def path(self) -> str:
+        """As SVG's `d` attribute."""
+        start, *controls = (f"{x:g},{y:g}" for x, y in self.points)
+        return f"M{start} C{' '.join(controls)}"
+
+
+class Placement(NamedTuple):
+    width: float
+    height: float
+    boxes: dict[int, Box]  # by the vertex's number
+    splines: list[Spline]
+    clusters: dict[str, Box]  # by the module's path, with a line free at the top left for that
+
+
+def label_size(vertex: Vertex) -> tuple[float, float]:
+    """The width and height that its number and `label()` need in a 12-pixel monospace font."""
+    name, *details = vertex.label()
+    lines = [f"#{vertex.number} {name}", *details]
+    return max(map(text_width, lines)) + 2 * PADDING, len(lines) * LINE_HEIGHT + PADDING
+
+
+def place(
+    description: Description,
+    size_of: Callable[[Vertex], tuple[float, float]] = label_size,
+    direction: str = "TB",
+) -> Placement:
+    """`direction` is the way that gradients flow: "TB" is top to bottom, or "BT", "LR" or "RL"."""
+    links = [(v.number, edge) for v in description.vertices.values() for edge in v.edges]
+    graph = _new_graph(rankdir=direction, ranksep=0.22, nodesep=0.25)
+    graph.node_attr.update(shape="box", fixedsize="true", label="")
+    scopes = {"": graph}
+    for path in modules_of(description):
+        scopes[path] = scopes[parent(path)].add_subgraph(
+            name=f"cluster{len(scopes)}", label=_blank(path), labeljust="l"
+        )
+    for vertex in description.vertices.values():
+        width, height = size_of(vertex)
+        scopes[vertex.module].add_node(vertex.number, width=width / _INCH, height=height / _INCH)
+    for index, (source, edge) in enumerate(links):
+        label = _blank(description.edge_label(edge))
+        graph.add_edge(source, edge.target, key=index, id=index, label=label, arrowsize=0.7)
+    return _read(json.loads(graph.draw(format="json0", prog="dot")), links, list(scopes))
+
+
+def _new_graph(**attributes: Any) -> Any:
+    try:
+        import pygraphviz
+    except ImportError as error:
+        raise ImportError(
+            "drawing a graph needs pygraphviz: pip install 'ctensor[explain]'. "
+            "Its text, Mermaid and DOT forms need nothing."
+        ) from error
+    return pygraphviz.AGraph(directed=True, strict=False, **attributes)
+
+
+def _blank(text: str) -> str:
+    """A label that only takes up the room of `text`."""
+    size = f'width="{round(text_width(text)) + PADDING}" height="{LINE_HEIGHT}"'
+    return f'<<table border="0" fixedsize="true" {size}><tr><td></td></tr></table>>' if text else ""
+
+
+def _read(drawn: dict[str, Any], links: list[tuple[int, Edge]], paths: list[str]) -> Placement:
+    _, _, width, height = _numbers(drawn["bb"])
+
+    def point(text: str) -> Point:
+        x, y = _numbers(text)
+        return x, round(height - y, 2)
+
+    boxes, clusters, splines = {}, {}, []
+    for item in drawn["objects"]:
+        if item["name"].startswith("cluster"):
+            left, bottom, right, top = _numbers(item["bb"])
+            path = paths[int(item["name"].removeprefix("cluster"))]
+            clusters[path] = Box(left, height - top, right - left, top - bottom)
+        else:
+            x, y = point(item["pos"])
+            across, down = float(item["width"]) * _INCH, float(item["height"]) * _INCH
+            boxes[int(item["name"])] = Box(x - across / 2, y - down / 2, across, down)
+    for item in sorted(drawn.get("edges", []), key=lambda item: int(item["id"])):
+        tip, *points = map(point, item["pos"].removeprefix("e,").split())
+        label_at = point(item["lp"]) if item.get("lp") else None
+        splines.append(Spline(*links[int(item["id"])], points, tip, label_at))
+    return Placement(width, height, boxes, splines, dict(sorted(clusters.items())))
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(number) for number in text.split(",")]
