@@ -12,6 +12,9 @@ __all__ = ["Block", "Graph", "IRError", "Node", "Opaque", "Value"]
 
 Position = tuple[int, int]
 
+# A cause may quote names and types, which can be as long as the text.
+_LONGEST_CAUSE = 600
+
 
 class IRError(RuntimeError):
     """A mistake in a graph. `line` and `column` count from 1, and are None without a text."""
@@ -19,6 +22,8 @@ class IRError(RuntimeError):
     def __init__(
         self, cause: str, line: int | None = None, column: int | None = None, excerpt: str = ""
     ) -> None:
+        if len(cause) > _LONGEST_CAUSE:
+            cause = f"{cause[: _LONGEST_CAUSE // 3]} ... {cause[-_LONGEST_CAUSE // 3 :]}"
         super().__init__(cause, line, column, excerpt)
         self.cause, self.line, self.column, self.excerpt = cause, line, column, excerpt
 
@@ -110,6 +115,11 @@ class Block:
         self.inputs: list[Value] = []
         self.nodes: list[Node] = []
         self.outputs: list[Value] = []
+        self.outputs_position: Position | None = None
+
+    def error(self, cause: str) -> IRError:
+        """The error to raise for a mistake in this block's own inputs or outputs."""
+        return IRError(cause, *self.outputs_position or (None, None))
 
     def add_input(self, type: Type, name: str | None = None) -> Value:
         self.inputs.append(Value(self._names.claim(name), type))
@@ -165,6 +175,6 @@ class Graph(Block):
         check_graph(self)
 
     def __str__(self) -> str:
-        from ctensor.jit._printer import graph_text
+        from ctensor.jit._text.printer import graph_text
 
         return graph_text(self)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from ctensor._core import Tensor
 from ctensor.devices import Device, as_device
-from ctensor.dtypes import DType
+from ctensor.dtypes import ALL, DType
+from ctensor.jit._text.spelling import TYPE_NAME, name_text, quoted
 
 __all__ = [
     "BOOL", "DEVICE", "FLOAT", "INT", "NONE", "SCALAR", "STR", "TENSOR", "GenericType", "ListType",
@@ -15,6 +16,15 @@ __all__ = [
 ]  # fmt: skip
 
 Extents = tuple[int | None, ...]
+
+GENERIC_BRACKETS = {
+    **dict.fromkeys(["Dict", "Union"], ("(", ")")),
+    **dict.fromkeys(["Future", "Await", "RRef"], ("[", "]")),
+}
+TENSOR_NAMES: dict[str, DType | None] = {
+    "Tensor": None,
+    **{dtype.scalar_name + suffix: dtype for dtype in ALL for suffix in ("", "Tensor")},
+}
 
 
 def _listed(items: Iterable[object]) -> str:
@@ -75,7 +85,9 @@ class NamedType:
     name: str
 
     def __str__(self) -> str:
-        return self.name
+        if any(self.name in words for words in (TENSOR_NAMES, GENERIC_BRACKETS, TYPE_ALIASES)):
+            return quoted(self.name)
+        return name_text(self.name, TYPE_NAME)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,10 +125,13 @@ class GenericType:
     items: tuple[Type, ...]
 
     def __post_init__(self) -> None:
+        if self.name not in GENERIC_BRACKETS:
+            raise ValueError(f"a generic type is one of {_listed(GENERIC_BRACKETS)}: {self.name!r}")
         object.__setattr__(self, "items", tuple(self.items))
 
     def __str__(self) -> str:
-        return f"{self.name}({_listed(self.items)})"
+        opening, closing = GENERIC_BRACKETS[self.name]
+        return f"{self.name}{opening}{_listed(self.items)}{closing}"
 
 
 Type = TensorType | NamedType | ListType | OptionalType | TupleType | GenericType
@@ -129,3 +144,6 @@ STR = NamedType("str")
 NONE = NamedType("NoneType")
 DEVICE = NamedType("Device")
 SCALAR = NamedType("Scalar")
+
+# How earlier versions of PyTorch spelled them.
+TYPE_ALIASES = {"None": NONE, "string": STR}
