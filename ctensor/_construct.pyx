@@ -16,7 +16,7 @@ from ctensor._core cimport (
 from ctensor._geometry cimport (
     check_rank, extent, order_dims_like, read_geometry, read_shape, read_strides, remove_dim, restrided,
 )
-from ctensor._mode cimport current_capture
+from ctensor._mode cimport OBSERVE, current_capture, mode_word
 from ctensor._scalars cimport store_number, store_real
 from ctensor._storage cimport Backend, new_storage
 from ctensor._support cimport tuple_items
@@ -26,6 +26,7 @@ from ctensor._backends import cpu
 from ctensor._container import (
     TensorDataContainer, as_block, as_items, check_depth, explain_irregularity, scalar_dtype,
 )
+from ctensor._observing import bypassed
 
 cdef Backend CPU = cpu.backend
 
@@ -70,6 +71,11 @@ def allocate_like(model: Tensor, dtype=None, bint keep_order=True, Backend backe
 
 def backend_of(tensor: Tensor) -> Backend:
     return tensor.storage.backend
+
+
+def serial_of(tensor: Tensor) -> int:
+    """A number that no other tensor object has had. Later tensors have larger ones."""
+    return tensor.serial
 
 
 def forget_writes(tensor: Tensor) -> None:
@@ -244,6 +250,8 @@ def from_data(data, dtype=None, bint strict=False) -> Tensor:
             capture = current_capture()
             if capture is not None:
                 capture.filled(reader.tensor)
+            if mode_word()[0] & OBSERVE:
+                bypassed("tensor", data, reader.tensor)
             return reader.tensor
         except NeedsWiderDtype:
             continue

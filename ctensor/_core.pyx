@@ -54,6 +54,8 @@ cdef class TensorBase:
         show_to_capture(data)
         adopt(tensor, data)
         tensor.requires_grad = require_grad
+        if mode_word()[0] & OBSERVE:
+            bypassed(cls.__name__, data, tensor)
         return tensor
 
     @property
@@ -198,6 +200,8 @@ cdef class TensorBase:
         show_to_capture(self)
         cdef TensorBase tensor = alias(self)
         tensor.storage = with_own_version(self.storage)
+        if mode_word()[0] & OBSERVE:
+            bypassed(".data", self, tensor)
         return tensor
 
     @data.setter

@@ -12,7 +12,8 @@ from ctensor._derivative cimport OpNode
 from ctensor._geometry cimport order_dims_like, shares_memory
 from ctensor._history cimport add_output, check_in_place, mark_view, rebase_history, set_history
 from ctensor._mode cimport (
-    ANOMALY, AUTOCAST, DUAL, FEATURES, INFERENCE, MUTE_SHIFT, NO_GRAD, active_features, is_recording, mode_word,
+    ANOMALY, AUTOCAST, DUAL, FEATURES, INFERENCE, MUTE_SHIFT, NO_GRAD, OBSERVE, TRACE, active_features,
+    is_recording, mode_word,
 )
 from ctensor._support cimport reference_count, tuple_items, tuple_of, vectorcall
 from ctensor._view_nodes cimport overlaps_itself
@@ -21,9 +22,10 @@ import warnings
 
 from ctensor._backends.kernel import refuse_devices
 from ctensor._history import name_last_writer
+from ctensor._observing import intercept as observe
 
 # For each feature's bit, `handler(op, args, in_place)`, which usually ends up calling `op.call`.
-interceptors = {}
+interceptors = {OBSERVE: observe}
 # Autocast handles these composites whole, and the others step by step.
 autocast_names = set()
 
@@ -168,8 +170,9 @@ cdef class Composite(Op):
 
     cdef object run(self, Arguments* args):
         cdef unsigned features = active_features(mode_word()[0], 0)
-        # Its steps may make a NaN and then mask it, so anomaly mode has to judge it whole.
-        if features & ANOMALY or features & AUTOCAST and self.name in autocast_names:
+        # Its steps may make a NaN and then mask it, so anomaly mode has to judge it whole. They may
+        # also depend on sizes, so a trace has to record it whole.
+        if features & (ANOMALY | TRACE) or features & AUTOCAST and self.name in autocast_names:
             return intercept(self, args, False)
         result = call_with(self.forward, self.signature, args)
         if reference_count(<PyObject*>result) == 1 and isinstance(result, Tensor):
@@ -178,7 +181,10 @@ cdef class Composite(Op):
 
     cdef object run_in_place(self, Arguments* args):
         cdef Tensor target = <Tensor>args.items[0], result
-        if args.flags & REQUIRES_GRAD and is_recording(mode_word()[0]):
+        cdef unsigned mode = mode_word()[0]
+        if active_features(mode, 0) & TRACE:
+            return intercept(self, args, True)
+        if args.flags & REQUIRES_GRAD and is_recording(mode):
             args.replace(0, target.clone())
         result = self.run(args)
         check_result_fits(target, result.code, result.rank, result.sizes)
@@ -278,6 +284,12 @@ cdef object apart_from(Tensor target, value):
     if isinstance(value, Tensor) and shares_memory(target, <Tensor>value):
         return row_major_copy(<Tensor>value, (<Tensor>value).code)
     return value
+
+
+def admit_write(target: Tensor, writer: str) -> None:
+    """The gate, for a write that no kernel makes."""
+    check_writable(target)
+    count_write(target, writer)
 
 
 def write_out(target: Tensor, result: Tensor, name: str) -> Tensor:

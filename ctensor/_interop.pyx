@@ -7,7 +7,7 @@ from ctensor._abi cimport BFLOAT16, ITEM_SIZES
 from ctensor._backends.kernel cimport copy_elements
 from ctensor._core cimport Geometry, code_of, element_count, item_size, new_tensor, require_strided, wrap
 from ctensor._geometry cimport extent, read_shape, read_strides
-from ctensor._mode cimport current_capture, refuse_capture
+from ctensor._mode cimport OBSERVE, current_capture, mode_word, refuse_capture
 from ctensor._scalars cimport load_number
 from ctensor._storage cimport Backend, Storage, borrowed_storage
 
@@ -15,12 +15,19 @@ import numpy
 
 from ctensor import dtypes
 from ctensor._backends import backend_for, cpu
+from ctensor._observing import bypassed
 
 NUMPY_DTYPES = {dtype: numpy.dtype(dtype.name) for dtype in dtypes.ALL if dtype is not dtypes.bfloat16}
 DTYPES_FROM_NUMPY = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
 
 cdef Backend CPU = cpu.backend
 cdef int64_t NOWHERE = 0
+
+
+cdef inline object reported(str how, source, result):
+    if mode_word()[0] & OBSERVE:
+        bypassed(how, source, result)
+    return result
 
 
 cdef Tensor borrow(
@@ -64,7 +71,8 @@ def from_numpy(ndarray, /) -> Tensor:
             )
         geometry.strides[dim] = abs(stride) // buffer.itemsize
     code = code_of(DTYPES_FROM_NUMPY[ndarray.dtype])
-    return borrow(<char*>buffer.buf, -1, code, &geometry, first_owner(ndarray, pinned), buffer.readonly)
+    tensor = borrow(<char*>buffer.buf, -1, code, &geometry, first_owner(ndarray, pinned), buffer.readonly)
+    return reported("from_numpy", ndarray, tensor)
 
 
 cdef object first_owner(base, pinned):
@@ -129,6 +137,11 @@ def is_read_only(tensor: Tensor) -> bool:
     return tensor.storage.read_only != 0
 
 
+def is_borrowed(tensor: Tensor) -> bool:
+    """Whether its memory belongs to an array or a buffer."""
+    return tensor.storage.owner is not None and type(tensor.storage.owner) is not Storage
+
+
 def over_memory(data, sizes: tuple, strides, dtype, deleter, finish) -> Tensor:
     cdef Geometry geometry
     cdef Py_buffer* buffer
@@ -166,7 +179,8 @@ cpdef object as_array(Tensor tensor):
     if tensor.count == 0:
         return numpy.empty(tensor.shape, dtype)
     strides = [tensor.strides[dim] * item_size(tensor) for dim in range(tensor.rank)]
-    return numpy.ndarray(tensor.shape, dtype, tensor.storage, tensor.offset * item_size(tensor), strides)
+    array = numpy.ndarray(tensor.shape, dtype, tensor.storage, tensor.offset * item_size(tensor), strides)
+    return reported("numpy", tensor, array)
 
 
 cdef inline Tensor on_host(Tensor tensor):
@@ -186,8 +200,8 @@ def item(self: Tensor):
     if self.count != 1:
         raise RuntimeError(f"a Tensor with {self.count} elements cannot be converted to Scalar")
     require_strided(self, "item")
-    self = on_host(self)
-    return load_number(self.start, self.code)
+    cdef Tensor host = on_host(self)
+    return reported("item", self, load_number(host.start, host.code))
 
 
 cdef object nested_list(Tensor tensor, const char* start, int dim):
@@ -200,5 +214,5 @@ cdef object nested_list(Tensor tensor, const char* start, int dim):
 def tolist(self: Tensor):
     """The elements as nested lists of Python numbers."""
     require_strided(self, "tolist")
-    self = on_host(self)
-    return nested_list(self, self.start, 0)
+    cdef Tensor host = on_host(self)
+    return reported("tolist", self, nested_list(host, host.start, 0))

@@ -91,6 +91,10 @@ cdef class Node:
             self.notes = {}
         return self.notes
 
+    @property
+    def _is_spent(self) -> bool:
+        return self.is_spent
+
     def __call__(self, *grads):
         results = checked_apply(self, list(grads))
         return results[0] if len(results) == 1 else tuple(results)

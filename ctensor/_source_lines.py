@@ -1,31 +1,56 @@
-"""Which line of the user's program is running. Only anomaly mode asks."""
+"""Which line of the user's program is running. Only anomaly mode and `explain.record` ask."""
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
+class Line(NamedTuple):
+    """A place in the user's program. It prints with the text of that line."""
+
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        place, source = f"{self.file}:{self.number}", linecache.getline(*self).strip()
+        return f"{place} (`{source}`)" if source else place
+
+
+class _BackwardOf(Line):
+    def __str__(self) -> str:
+        return f"the backward of {super().__str__()}"
+
+
 class _Differentiating(threading.local):
+    line: Line | None = None
+
+
+_differentiating = _Differentiating()
+
+
+@contextlib.contextmanager
+def differentiating(line: Line | None) -> Iterator[None]:
     """While a node runs, the line of its forward op says more than the line that called `backward`."""
+    outer, _differentiating.line = _differentiating.line, line
+    try:
+        yield
+    finally:
+        _differentiating.line = outer
 
-    line: str | None = None
 
-
-differentiating = _Differentiating()
-
-
-def users_line() -> str:
-    """The file, number and text of the innermost line outside this package."""
-    if differentiating.line is not None:
-        return f"the backward of {differentiating.line}"
+def users_line() -> Line:
+    """The innermost line outside this package."""
+    if _differentiating.line is not None:
+        return _BackwardOf(*_differentiating.line)
     frame = sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-    path, number = frame.f_code.co_filename, frame.f_lineno
-    source = linecache.getline(path, number).strip()
-    return f"{path}:{number} (`{source}`)" if source else f"{path}:{number}"
+    return Line(frame.f_code.co_filename, frame.f_lineno)

@@ -37,6 +37,28 @@ cdef class Backend:
         raise RuntimeError("this tensor was never initialised")
 
 
+cdef struct Meter:
+    bint is_on
+    int64_t allocated  # every byte so far
+    int64_t held  # less those that were freed
+    int64_t peak  # the most held since the last reading
+
+
+cdef Meter meter = Meter(False, 0, 0, 0)
+
+
+def switch_meter(bint on) -> bool:
+    """The profiler's count of the memory of tensors, on all devices. Returns whether it was on."""
+    was_on, meter.is_on = meter.is_on, on
+    return was_on
+
+
+def read_meter() -> tuple:
+    """The bytes allocated so far, those held now, and the most held since the last reading."""
+    peak, meter.peak = meter.peak, meter.held
+    return meter.allocated, meter.held, peak
+
+
 @cython.final
 @cython.no_gc
 @cython.freelist(64)
@@ -46,6 +68,8 @@ cdef class Storage:
     def __dealloc__(self):
         if self.owner is None and self.data:
             self.backend.free(self.data, self.nbytes)
+            if meter.is_on:
+                meter.held -= self.nbytes
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         if self.backend.device is not CPU:
@@ -70,6 +94,10 @@ cdef Storage new_storage(Backend backend, int64_t nbytes):
     cdef Storage storage = blank(backend)
     storage.data = backend.allocate(nbytes)
     storage.nbytes = nbytes
+    if meter.is_on:
+        meter.allocated += nbytes
+        meter.held += nbytes
+        meter.peak = max(meter.peak, meter.held)
     return storage
 
 

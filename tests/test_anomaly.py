@@ -71,7 +71,7 @@ def test_the_nodes_of_composites_and_tangents_have_lines(anomaly_mode):
     with forward_ad.dual_level():
         y = forward_ad.make_dual(leaf(1, 2), leaf(1, 1)).norm(3)
         for tensor in (y, forward_ad.unpack_dual(y).tangent):
-            assert ".norm(3)" in tensor.grad_fn.next_functions[0][0].metadata["line"]
+            assert ".norm(3)" in str(tensor.grad_fn.next_functions[0][0].metadata["line"])
 
 
 def test_a_nan_that_was_given_is_let_through(anomaly_mode):

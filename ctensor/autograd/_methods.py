@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ctensor import _history
+from ctensor import _history, _observing
 from ctensor._core import Tensor
 from ctensor._hooks import Hooks, RemovableHandle
 from ctensor.autograd import reverse
@@ -48,6 +48,7 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
 @method
 def detach_(self: Tensor) -> Tensor:
     """Forget this tensor's history, and return it."""
+    _observing.bypassed("detach_", self, self)
     _history.forget_history(self)
     return self
 

@@ -154,15 +154,12 @@ def _origin(node: Node) -> str:
 @contextlib.contextmanager
 def watching(node: Node) -> Iterator[None]:
     """The engine runs each node inside this."""
-    outer, differentiating.line = differentiating.line, node.metadata.get("line")
     try:
-        with _as_one_op():
+        with differentiating(node.metadata.get("line")), _as_one_op():
             yield
     except Exception as error:
         error.add_note(f"This arose in {node._name}, {_origin(node)}")
         raise
-    finally:
-        differentiating.line = outer
 
 
 def check_results(node: Node, grad: Any, results: list[Tensor | None]) -> None:

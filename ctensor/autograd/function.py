@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from ctensor import _observing
 from ctensor._core import Tensor
 from ctensor._node import Node
 from ctensor.autograd._context import FunctionCtx
@@ -72,12 +73,16 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and record the call as one node."""
+        forward = cls.forward
         if cls.setup_context is not Function.setup_context:
             args = _by_position(cls.forward, args, kwargs, with_defaults=True)
-            return Call(cls._node_type, args).run(cls._forward_then_setup)
-        if kwargs:
+            forward = cls._forward_then_setup
+        elif kwargs:
             args = _by_position(cls.forward, (None, *args), kwargs, with_defaults=False)[1:]
-        return Call(cls._node_type, args).run(cls.forward)
+        call = Call(cls._node_type, args)
+        if _observing.this_thread.observers:
+            return _observing.run_op(cls.__name__, args, functools.partial(call.run, forward))
+        return call.run(forward)
 
     @classmethod
     def _forward_then_setup(cls, ctx: FunctionCtx, *args: Any) -> Any:
