@@ -7,7 +7,10 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 # The architecture page quotes the source, and is not a program.
-PAGES = ["README.md", *(f"docs/{x}.md" for x in ("tensors", "autograd", "sparse", "files", "cuda"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{x}.md" for x in ("tensors", "autograd", "sparse", "files", "jit", "cuda")),
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

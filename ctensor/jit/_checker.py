@@ -4,7 +4,7 @@ from collections.abc import Callable, Sized
 
 from ctensor._core import Tensor
 from ctensor.devices import Device
-from ctensor.jit._limits import MAX_BLOCK_DEPTH, MAX_NODES
+from ctensor.jit._limits import BLOCKS_TOO_DEEP, MAX_BLOCK_DEPTH, MAX_NODES, TOO_MANY_NODES
 from ctensor.jit.ir import Block, Graph, IRError, Node, Opaque, Value
 from ctensor.jit.types import (
     BOOL,
@@ -43,9 +43,9 @@ class _Walk:
     def check_node(self, node: Node, depth: int) -> None:
         self.node_count += 1
         if self.node_count > MAX_NODES:
-            raise node.error(f"the graph has more than the limit of {MAX_NODES:,} nodes")
+            raise node.error(TOO_MANY_NODES)
         if node.blocks and depth == MAX_BLOCK_DEPTH:
-            raise node.error(f"blocks are nested beyond the limit of {MAX_BLOCK_DEPTH} levels")
+            raise node.error(BLOCKS_TOO_DEEP)
         self.use(node.inputs, node)
         for block in node.blocks:
             self.check_block(block, depth + 1)

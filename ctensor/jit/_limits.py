@@ -7,3 +7,7 @@ MAX_BLOCK_DEPTH = 100
 MAX_NESTING = 32  # of a type, or of an attribute's lists
 MAX_RANK = 64
 MAX_DIGITS = 100
+
+# The parser stops at these two before it has a graph, and the checker finds them in a built one.
+TOO_MANY_NODES = f"the graph has more than the limit of {MAX_NODES:,} nodes"
+BLOCKS_TOO_DEEP = f"blocks are nested beyond the limit of {MAX_BLOCK_DEPTH} levels"

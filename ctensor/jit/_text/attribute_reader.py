@@ -23,7 +23,7 @@ from ctensor.jit.types import (
 )
 
 _LITERALS = {"True": True, "False": False, "None": None} | {repr(d): d for d in dtypes.ALL}
-_OPAQUE = re.compile(r"<([^<>\n]*+)>|(object)\(0x\w+\)")
+_OPAQUE = re.compile(r"<([^<>\n]*+)>|(object|torch\.Generator)\([^()\n]*+\)")
 _COMPLEX = re.compile(rf"(?:{NUMBER.pattern})[-+][\w.+-]*j|\{{\([\w.+-]++,[\w.+-]++\)\}}")
 _SINGLE_ELEMENT = re.compile(rf"\{{\s*+(?:{NUMBER.pattern})\s*+\}}")
 _ANNOTATION = re.compile(r"\w+\[[\w.\[\](), ]{0,1000}?\],\s*+(?=[\[{])")
@@ -86,8 +86,8 @@ def _part_types(type: Type | None) -> Iterator[Type | None]:
     """The types of a container's parts, in the order of the text."""
     if isinstance(type, ListType):
         return itertools.repeat(type.item)
-    if isinstance(type, TupleType | GenericType) and type.items:
-        return itertools.cycle(type.items)
+    if isinstance(type, TupleType) or (isinstance(type, GenericType) and type.name == "Dict"):
+        return itertools.cycle(type.items or [None])
     return itertools.repeat(None)
 
 

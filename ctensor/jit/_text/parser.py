@@ -3,7 +3,13 @@
 import re
 from typing import NamedTuple
 
-from ctensor.jit._limits import MAX_BLOCK_DEPTH, MAX_CHARACTERS, MAX_NODES
+from ctensor.jit._limits import (
+    BLOCKS_TOO_DEEP,
+    MAX_BLOCK_DEPTH,
+    MAX_CHARACTERS,
+    MAX_NODES,
+    TOO_MANY_NODES,
+)
 from ctensor.jit._text.attribute_reader import read_attribute
 from ctensor.jit._text.scanner import Scanner
 from ctensor.jit._text.spelling import KIND, VALUE_NAME, WORD
@@ -11,10 +17,15 @@ from ctensor.jit._text.type_reader import read_type
 from ctensor.jit.ir import Block, Graph, IRError, Node, Value
 from ctensor.jit.types import TENSOR, Type
 
-_PLAIN_VALUE = re.compile(f"%({VALUE_NAME.pattern})")
+# PyTorch puts a submodule's key into names as it is, with any spaces and brackets.
+_PLAIN_VALUE = re.compile(
+    r"%(NAME)((?: NAME|\(NAME\)(?:NAME)?){0,20})".replace("NAME", VALUE_NAME.pattern)
+)
+# A whole type with no other inside it, whose end is plain without reading it.
 _FLAT_TYPE = re.compile(r'\w++(?:\([^()\n"#]*+\))?[\[\]?]*+(?= =|,|\))')
 _BLOCK = re.compile(r"block[0-9]*+\s*+\(")
 _SCOPE = re.compile(r",\s*+scope:.*")
+# A traced autograd function: ^Name[attributes](Python arguments)(inputs)
 _PYTHON_CALL = re.compile(r"\^([\w.<>]+)")
 _PYTHON_ARGUMENTS = re.compile(r"\([^%]{0,10000}?\)(?=\([%)])")
 _EXCERPT_WIDTH = 100
@@ -77,8 +88,7 @@ class _Parser:
             node = self.read_node(block)
             while header := scanner.match(_BLOCK):
                 if depth == MAX_BLOCK_DEPTH:
-                    cause = f"blocks are nested beyond the limit of {MAX_BLOCK_DEPTH} levels"
-                    raise scanner.error(cause, header.start())
+                    raise scanner.error(BLOCKS_TOO_DEEP, header.start())
                 self.read_block(node.add_block(), "->", depth + 1)
         block.outputs_position = scanner.position(scanner.offset)
         if not scanner.accept(last_word):
@@ -90,7 +100,7 @@ class _Parser:
         scanner = self.scanner
         self.node_count += 1
         if self.node_count > MAX_NODES:
-            raise scanner.error(f"the graph has more than the limit of {MAX_NODES:,} nodes")
+            raise scanner.error(TOO_MANY_NODES)
         outputs = scanner.items(self.read_definition, "=")
         position = scanner.position(scanner.offset)
         kind, attributes = self.read_operation(outputs)
@@ -132,6 +142,10 @@ class _Parser:
     def read_name(self) -> str:
         scanner = self.scanner
         if plain := scanner.match(_PLAIN_VALUE):
+            name = plain[1] + plain[2]
+            if not plain[2] or name in self.values or scanner.sees(":"):
+                return name
+            scanner.move_to(plain.end(1))
             return plain[1]
         if not scanner.sees('%"') or scanner.sees('%""'):
             raise scanner.expected("a value such as %x")

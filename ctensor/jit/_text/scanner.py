@@ -64,12 +64,14 @@ class Scanner:
             self.move_to(found.end())
         return found
 
-    def items(self, read_item: Callable[[], Item], closing: str) -> list[Item]:
+    def items(
+        self, read_item: Callable[[], Item], closing: str, limit: int = MAX_ITEMS
+    ) -> list[Item]:
         """What is listed, with commas, from here to the `closing` mark."""
         items: list[Item] = []
         while not self.accept(closing):
-            if len(items) == MAX_ITEMS:
-                raise self.error(f"a list has more than the limit of {MAX_ITEMS:,} items")
+            if len(items) == limit:
+                raise self.error(f"a list has more than the limit of {limit:,} items")
             items.append(read_item())
             if self.accept(closing):
                 break
@@ -82,7 +84,7 @@ class Scanner:
         if not found:
             raise self.expected("a number")
         if len(found[0].lstrip("+-")) > MAX_DIGITS:
-            cause = f"a number has more than the limit of {MAX_DIGITS} digits"
+            cause = f"a number has more than the limit of {MAX_DIGITS} characters"
             raise self.error(cause, found.start())
         try:
             return number_from(found[0])

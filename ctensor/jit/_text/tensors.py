@@ -12,7 +12,7 @@ from ctensor.jit._text.scanner import Scanner
 from ctensor.jit._text.spelling import float_text
 from ctensor.jit._text.type_reader import read_type
 from ctensor.jit.ir import Opaque
-from ctensor.jit.types import TENSOR_NAMES, TensorType, Type
+from ctensor.jit.types import TENSOR, TENSOR_NAMES, TensorType, Type
 from ctensor.ops import construction
 from ctensor.ops.raw_memory import frombuffer
 
@@ -34,9 +34,8 @@ def tensor_text(tensor: Tensor) -> str:
         type = replace(type, strides=tensor.contiguous().stride())
     flat = tensor.detach().cpu().contiguous().view(-1)
     if flat.numel() > _MOST_LISTED or flat.isnan().any():
-        return (
-            f'tensor({type}, "{base64.b64encode(flat.view(dtypes.uint8).numpy().data).decode()}")'
-        )
+        encoded = base64.b64encode(flat.view(dtypes.uint8).numpy().data)
+        return f'tensor({type}, "{encoded.decode()}")'
     spell = float_text if tensor.is_floating_point() else "{:d}".format
     return f"tensor({type}, [{', '.join(map(spell, flat.tolist()))}])"
 
@@ -46,25 +45,25 @@ def read_exact(scanner: Scanner) -> Tensor:
     scanner.expect("(")
     start = scanner.offset
     type = read_type(scanner)
-    if not _is_complete(type):
+    stated = type if isinstance(type, TensorType) else TENSOR
+    if stated.dtype is None or stated.sizes is None or None in stated.sizes:
         raise scanner.error("a tensor constant must state its dtype and all its sizes", start)
-    assert isinstance(type, TensorType)
     scanner.expect(",")
     elements = scanner.items(scanner.number, "]") if scanner.accept("[") else scanner.string()
     scanner.expect(")")
-    return _build(scanner, type, elements, start)
+    return _build(scanner, stated, elements, start)
 
 
-def read_single(scanner: Scanner, type: Type | None) -> Tensor | Opaque:
-    """PyTorch's `{3}`, whose dtype and rank only the `type` of the constant tells."""
+def read_single(scanner: Scanner, type: Type | None) -> Tensor:
+    """PyTorch's `{3}`. Where `type` is silent, it is a Python number as tracing wraps one."""
     start = scanner.offset
     scanner.expect("{")
     element = scanner.number()
     scanner.expect("}")
-    if not _is_complete(type):
-        return Opaque("Tensor of unknown dtype or sizes")
-    assert isinstance(type, TensorType)
-    return _build(scanner, type, [element], start)
+    stated = type if isinstance(type, TensorType) else TENSOR
+    dtype = stated.dtype or (dtypes.int64 if isinstance(element, int) else dtypes.float64)
+    sizes = (1,) * len(stated.sizes or ())
+    return _build(scanner, replace(stated, dtype=dtype, sizes=sizes), [element], start)
 
 
 def read_table(scanner: Scanner, type: Type | None) -> Tensor | Opaque | None:
@@ -82,9 +81,8 @@ def read_table(scanner: Scanner, type: Type | None) -> Tensor | Opaque | None:
         raise scanner.error("cannot read the numbers of this tensor", found.start()) from None
     if not dtype.is_floating_point and "e" in found["body"]:
         return Opaque("Tensor of rounded integers")
-    type = replace(type, dtype=dtype) if isinstance(type, TensorType) else TensorType(dtype)
-    type = replace(type, sizes=sizes, strides=type.strides if type.sizes == sizes else None)
-    return _build(scanner, type, elements, found.start())
+    stated = type if isinstance(type, TensorType) and type.sizes == sizes else TENSOR
+    return _build(scanner, replace(stated, dtype=dtype, sizes=sizes), elements, found.start())
 
 
 def _table_elements(table: str) -> list[float]:
@@ -96,12 +94,6 @@ def _table_elements(table: str) -> list[float]:
         scale, _, numbers = matrix.rpartition("*")
         elements += [float(scale or 1) * float(number) for number in numbers.split()]
     return elements
-
-
-def _is_complete(type: Type | None) -> bool:
-    if not isinstance(type, TensorType):
-        return False
-    return type.dtype is not None and type.sizes is not None and None not in type.sizes
 
 
 def _is_dense(sizes: Sequence[int], strides: Sequence[int]) -> bool:

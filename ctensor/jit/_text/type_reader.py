@@ -97,7 +97,7 @@ def _read_tensor(scanner: Scanner, dtype: DType | None, any_rank: bool) -> Tenso
                 raise scanner.error(f"{option[1]} is given twice", option.start())
             options[option[1]] = _read_option(scanner, option)
         elif len(sizes) == MAX_RANK:
-            raise _too_many_dims(scanner)
+            raise scanner.error(f"a tensor type has more than the limit of {MAX_RANK} dims")
         else:
             sizes.append(_read_extent(scanner))
             if scanner.accept(":"):
@@ -115,10 +115,6 @@ def _read_tensor(scanner: Scanner, dtype: DType | None, any_rank: bool) -> Tenso
         raise scanner.error(str(error), start) from None
 
 
-def _too_many_dims(scanner: Scanner) -> Exception:
-    return scanner.error(f"a tensor type has more than the limit of {MAX_RANK} dims")
-
-
 def _read_extent(scanner: Scanner) -> int | None:
     if scanner.match(_UNKNOWN_EXTENT):
         return None
@@ -133,10 +129,7 @@ def _read_extent(scanner: Scanner) -> int | None:
 def _read_option(scanner: Scanner, option: re.Match[str]) -> object:
     if option[1] == "strides":
         scanner.expect("[")
-        strides = scanner.items(lambda: _read_extent(scanner), "]")
-        if len(strides) > MAX_RANK:
-            raise _too_many_dims(scanner)
-        return strides
+        return scanner.items(lambda: _read_extent(scanner), "]", MAX_RANK)
     if option[1] == "requires_grad":
         if flag := scanner.match(_FLAG):
             return bool(flag[1])
