@@ -52,6 +52,7 @@ _LAZY_MODULES = (
     "aten",
     "compat",
     "cuda",
+    "distributed",
     "distributions",
     "explain",
     "func",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from ctensor import aten as aten
     from ctensor import compat as compat
     from ctensor import cuda as cuda
+    from ctensor import distributed as distributed
     from ctensor import distributions as distributions
     from ctensor import explain as explain
     from ctensor import func as func

@@ -1,0 +1,10 @@
+"""`jit.compile`: run a step once, note the kernels that it launches, and launch them again.
+
+step.py       the compiled function: its cache, and when it captures, replays or runs eagerly
+capture.py    one run of the step, with three things listening:
+  recorder.py   kernels and the memory that they use, which make the tape of tape.py
+  state.py      the tensors that the step found in place, and their gradients
+  objects.py    modules; optimizers.py, optimizers and schedulers
+passes/       each turns a tape into a better one; listing.py shows any of them as a Graph
+_guards.pyx   whether a capture still holds; _program.pyx launches its kernels; plan.py joins the two
+"""

@@ -1,0 +1,42 @@
+"""What a capture took for granted, and what it leaves behind, as lists that are quick to go through.
+
+A call has a list of *values*: its tensor arguments, then the `fixed` objects, then what was found in
+each slot, and last the tensors that the replay made. A *place* is an index into that list.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctensor._core import Tensor
+from ctensor._storage import Storage
+from ctensor.jit._compiler._guards import Expectation
+
+
+@dataclass
+class Assumptions:
+    arguments: list[Expectation] = field(default_factory=list)
+    fixed: list[Any] = field(default_factory=list)
+    # The place of an object, the name of an attribute, and its value or an Expectation of it.
+    slots: list[tuple[int, str, Any]] = field(default_factory=list)
+    # Tensors that the step reached by itself, which must also not have moved.
+    tensors: list[tuple[Tensor, Expectation]] = field(default_factory=list)
+    # A dict, a key and its value; and a dict or a list with all its contents.
+    entries: list[tuple[dict[Any, Any], Any, Any]] = field(default_factory=list)
+    contents: list[tuple[Any, tuple[Any, ...]]] = field(default_factory=list)
+    conditions: list[Callable[[], bool]] = field(default_factory=list)
+    # The memory that kernels use, and whether they write it: by storage, and by a tensor's place.
+    held: list[tuple[Storage, bool]] = field(default_factory=list)
+    inputs: list[tuple[int, bool]] = field(default_factory=list)
+
+
+@dataclass
+class Effects:
+    # The place of an object, the name of an attribute, and the place of its new value.
+    assignments: list[tuple[int, str, int]] = field(default_factory=list)
+    # The places of tensors whose old gradient is never read, and so can be freed first.
+    cleared: list[int] = field(default_factory=list)
+    # The place of a tensor that is written, and the name of its last writer.
+    writes: list[tuple[int, str]] = field(default_factory=list)
