@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.ref cimport Py_DECREF
 
-from ctensor._mode cimport INFERENCE, mode_word
+from ctensor._mode cimport CAPTURE, INFERENCE, mode_word
 
 from ctensor.devices import CPU
 
@@ -85,8 +85,10 @@ cdef inline Storage blank(Backend backend):
     global storages_made
     cdef Storage storage = Storage.__new__(Storage)
     storages_made += 1
-    storage.backend, storage.serial = backend, storages_made
-    storage.is_inference = mode_word()[0] & INFERENCE
+    cdef unsigned mode = mode_word()[0]
+    # The last bit tells what a captured step obtained from what other threads did meanwhile.
+    storage.serial = storages_made << 1 | (mode & CAPTURE != 0)
+    storage.backend, storage.is_inference = backend, mode & INFERENCE
     return storage
 
 

@@ -169,7 +169,7 @@ def _intercept(op: Op, args: tuple[Any, ...], in_place: bool) -> Any:
     capture.meet_all(args)
     # The same offset means other elements once the argument is another slice of its storage.
     has_offset = op.name == "as_strided" and args[3] is not None and not capture.refusal
-    if has_offset and capture.recorder.region_of(args[0], False).buffer.role is Role.INPUT:
+    if has_offset and capture.recorder.region_of(args[0]).buffer.role is Role.INPUT:
         capture.refuse("gives as_strided an offset into the memory of an argument")
     return op.call(args, in_place)
 

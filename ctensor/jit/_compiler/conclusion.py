@@ -144,7 +144,7 @@ class Conclusion:
             if type(value) is not Tensor:
                 raise Unrepeatable(f"hands out a new {type(value).__name__}")
             self._check_history(value)
-            region = self.recorder.region_of(value, False)
+            region = self.recorder.region_of(value)
             if region.buffer.role is Role.TEMPORARY:
                 region.buffer.role = Role.RESULT
             self.places[id(value)] = len(self.values) + len(self.made)

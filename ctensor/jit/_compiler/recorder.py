@@ -26,13 +26,13 @@ class Recorder:
         self.adopted: set[Buffer] = set()
         self.generators: dict[Buffer, Any] = {}
 
-    def region_of(self, tensor: Tensor, is_read: bool = True) -> Region:
+    def region_of(self, tensor: Tensor) -> Region:
         serial, offset, dtype, sizes, strides = locate(tensor)
         buffer = self.buffers.get(serial)
         if buffer is None:
             storage, backend, nbytes, is_foreign = memory_of(tensor)
             is_new = serial > self.latest_memory
-            if is_new and not is_read and not is_foreign:
+            if is_new and serial & 1 and not is_foreign:
                 buffer = Buffer(backend, nbytes, Role.TEMPORARY)
             else:
                 buffer = Buffer(backend, nbytes, Role.HELD, storage)
@@ -51,8 +51,9 @@ class Recorder:
     def add_launch(
         self, kernel: Kernel, backend: Backend, dtype: DType, given: list[Any], params: list[float]
     ) -> None:
-        described = self._described(given, kernel.writes)
-        operands = [Number(*each) if type(each) is tuple else each for each in described]
+        operands = [
+            Number(*each) if type(each) is tuple else self._described(each) for each in given
+        ]
         launch = Launch(kernel, backend, dtype, operands, params, kernel.writes)
         buffers = [region.buffer for region in launch.regions]
         if not self.generators.keys().isdisjoint(buffers):
@@ -70,7 +71,7 @@ class Recorder:
         returned: Sequence[Tensor] = (),
         barrier: bool = False,
     ) -> None:
-        operands = self._described(given, writes)
+        operands = [self._described(each) for each in given]
         results = [self.declare(tensor, Role.TEMPORARY) for tensor in returned]
         call = HostCall(function, operands, writes, results, barrier)
         self.steps.append(call)
@@ -80,7 +81,7 @@ class Recorder:
     def add_literal(self, tensor: Tensor, snapshot: Tensor) -> None:
         """`tensor` starts as a copy of `snapshot`, before any kernel that has filled part of it."""
         is_started = locate(tensor)[0] in self.buffers
-        target, source = self.region_of(tensor, False), self.declare(snapshot, Role.CONSTANT)
+        target, source = self.region_of(tensor), self.declare(snapshot, Role.CONSTANT)
         source.buffer.storage = memory_of(snapshot)[0]
         place = len(self.steps)
         if is_started:
@@ -89,10 +90,5 @@ class Recorder:
         copy = Launch(_COPY, target.buffer.backend, target.dtype, [target, source], [], 1)
         self.steps.insert(place, copy)
 
-    def _described(self, given: Sequence[Any], writes: int) -> list[Any]:
-        """Inputs first, since new memory that is read before it is written was filled elsewhere."""
-        described = list(given)
-        for place in range(len(given) - 1, -1, -1):
-            if isinstance(given[place], Tensor):
-                described[place] = self.region_of(given[place], place >= writes)
-        return described
+    def _described(self, value: Any) -> Any:
+        return self.region_of(value) if isinstance(value, Tensor) else value
