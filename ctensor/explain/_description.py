@@ -5,16 +5,20 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ctensor._core import Tensor
 from ctensor._history import AccumulateGrad, gradient_edge
 from ctensor._node import Node
 from ctensor._saved import FREED, Packed
+from ctensor.autograd._engine import GraphRoot
 from ctensor.dtypes import DType
 from ctensor.explain._modules import assign_modules
 from ctensor.explain._names import Namer, Names
 from ctensor.explain._nodes import edge_names, name_of, saved_by
+from ctensor.explain._svg import printable
+
+Roots: TypeAlias = Tensor | Iterable[Tensor] | GraphRoot
 
 
 class Value(NamedTuple):
@@ -74,6 +78,10 @@ class Vertex:
         place = [f"{os.path.basename(self.line[0])}:{self.line[1]}"] if self.line else []
         return [self.name, *outputs, *map(str, self.saved), *place]
 
+    def numbered_label(self) -> list[str]:
+        name, *details = map(printable, self.label())
+        return [f"#{self.number} {name}", *details]
+
 
 @dataclasses.dataclass(frozen=True)
 class Description:
@@ -87,7 +95,7 @@ class Description:
         return f"{edge.parameter} → {edge.output}".lstrip() if has_several else edge.parameter
 
 
-def number_nodes(tensors: Tensor | Iterable[Tensor]) -> dict[Node, int]:
+def number_nodes(tensors: Roots) -> dict[Node, int]:
     """Every node behind `tensors`, with the number that `describe` gives it."""
     numbers: dict[Node, int] = {}
     pending = _root_nodes(tensors)[::-1]
@@ -99,7 +107,7 @@ def number_nodes(tensors: Tensor | Iterable[Tensor]) -> dict[Node, int]:
     return numbers
 
 
-def describe(tensors: Tensor | Iterable[Tensor], names: Names = None) -> Description:
+def describe(tensors: Roots, names: Names = None) -> Description:
     """It holds no tensor and no node, so it keeps nothing alive."""
     tensors = list(tensors) if isinstance(tensors, Iterator) else tensors
     numbers = number_nodes(tensors)
@@ -116,7 +124,9 @@ def describe(tensors: Tensor | Iterable[Tensor], names: Names = None) -> Descrip
     )
 
 
-def _root_nodes(tensors: Tensor | Iterable[Tensor]) -> list[Node]:
+def _root_nodes(tensors: Roots) -> list[Node]:
+    if isinstance(tensors, GraphRoot):
+        return [node for node, _ in tensors.next_functions if node is not None]
     is_several = isinstance(tensors, Iterable) and not isinstance(tensors, Tensor)
     nodes = []
     for tensor in tensors if is_several else [tensors]:
@@ -161,7 +171,7 @@ def _leaf_name(leaf: Vertex) -> str:
 
 
 def value_of(shape: Sequence[int], dtype: DType, name: str | None = None) -> Value:
-    return Value(tuple(shape), str(dtype).rpartition(".")[2], name)
+    return Value(tuple(shape), dtype.name, name)
 
 
 def _saved_tensors(saved: dict[str, Any], namer: Namer) -> Iterator[Saved]:

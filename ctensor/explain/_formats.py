@@ -11,7 +11,7 @@ from ctensor.explain import _svg
 from ctensor.explain._description import Description, Vertex
 from ctensor.explain._folding import modules_of
 from ctensor.explain._modules import parent
-from ctensor.explain._placement import Box, Spline, place
+from ctensor.explain._placement import ARROW_LENGTH, Box, Spline, place
 from ctensor.explain._svg import FAINT, LINE_HEIGHT, PADDING, RULE, printable
 
 # The fill and the outline of each kind of vertex.
@@ -24,11 +24,6 @@ _COLOURS = {
 _DEEPEST = 12  # level of the text tree, below which a branch starts again from the margin
 
 
-def _lines(vertex: Vertex) -> list[str]:
-    name, *details = map(printable, vertex.label())
-    return [f"#{vertex.number} {name}", *details]
-
-
 def as_text(description: Description) -> str:
     """A node that several edges lead to is written out at the first."""
     lines, written = [], set()
@@ -38,7 +33,7 @@ def as_text(description: Description) -> str:
         while pending:
             number, lead, indent = pending.pop()
             vertex = description.vertices[number]
-            title, *details = _lines(vertex)
+            title, *details = vertex.numbered_label()
             if number in written:
                 lines += [f"{lead}{title} (see above)"] if lead else []
             elif len(indent) > 3 * _DEEPEST and vertex.edges:
@@ -87,7 +82,7 @@ def as_mermaid(description: Description) -> str:
 
     lines = _nested(
         description,
-        lambda vertex: f"n{vertex.number}[{quoted(*_lines(vertex))}]:::{vertex.kind}",
+        lambda vertex: f"n{vertex.number}[{quoted(*vertex.numbered_label())}]:::{vertex.kind}",
         lambda index, path: f"subgraph m{index} [{quoted(path)}]",
         "end",
     )
@@ -105,7 +100,7 @@ def as_dot(description: Description) -> str:
 
     def declare(vertex: Vertex) -> str:
         fill, outline = _COLOURS[vertex.kind]
-        label = quoted(*_lines(vertex))
+        label = quoted(*vertex.numbered_label())
         return f'n{vertex.number} [label={label}, fillcolor="{fill}", color="{outline}"]'
 
     lines = [
@@ -139,7 +134,7 @@ def _rectangle(box: Box, **attributes: str | float) -> str:
 
 def _labelled_box(vertex: Vertex, box: Box) -> Iterator[str]:
     fill, outline = _COLOURS[vertex.kind]
-    title, *details = _lines(vertex)
+    title, *details = vertex.numbered_label()
     x, y = box.x + PADDING, box.y + (PADDING + LINE_HEIGHT) / 2
     yield _rectangle(box, fill=fill, stroke=outline)
     yield _svg.text(x, y, title, font_weight="bold")
@@ -152,6 +147,6 @@ def _arrow(spline: Spline, label: str) -> Iterator[str]:
     angle = math.degrees(math.atan2(tip_y - y, tip_x - x))
     turn = f"translate({x:g} {y:g}) rotate({angle:.1f})"
     yield _svg.element("path", d=spline.path(), fill="none", stroke=FAINT)
-    yield _svg.element("path", d="M0,-3 L8,0 L0,3 Z", transform=turn, fill=FAINT)
+    yield _svg.element("path", d=f"M0,-3 L{ARROW_LENGTH + 1},0 L0,3 Z", transform=turn, fill=FAINT)
     if spline.label_at is not None:
         yield _svg.text(*spline.label_at, label, FAINT, text_anchor="middle")

@@ -32,18 +32,18 @@ def remark_on(node: Node) -> str:
 
 
 def edge_names(node: Node) -> list[str]:
-    return [parameter for parameter, _ in _edge_rules(node, False)]
+    return [parameter for parameter, _ in edge_rules(node, False)]
 
 
 def rules_of(node: Node, create_graph: bool = False) -> list[Rule]:
     """One for each edge, whether or not it leads anywhere."""
-    return [read_rule(*rule) for rule in _edge_rules(node, create_graph)]
+    return [read_rule(*rule) for rule in edge_rules(node, create_graph)]
 
 
-def _edge_rules(node: Node, create_graph: bool) -> Rules:
+def edge_rules(node: Node, create_graph: bool) -> Rules:
     count = len(node.next_functions)
     if isinstance(node, CopySlices):
-        return _edge_rules(node.write, create_graph)
+        return edge_rules(node.write, create_graph)
     if isinstance(node, ViewOfBase):
         return [("base", gather_into_base)]
     if isinstance(node, FusedNode):
@@ -114,7 +114,7 @@ def _asked_for(node: OpNode) -> set[str]:
     return {
         name
         for (_, function), (target, _) in zip(
-            _edge_rules(node, False), node.next_functions, strict=True
+            edge_rules(node, False), node.next_functions, strict=True
         )
         if target is not None
         for name in function.__code__.co_varnames[1 : function.__code__.co_argcount]

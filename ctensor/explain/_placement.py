@@ -6,17 +6,20 @@ Graphviz is given only sizes, never the user's text, so the result depends on no
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ctensor.explain._description import Description, Edge, Vertex
 from ctensor.explain._folding import modules_of
+from ctensor.explain._long_edges import too_long
 from ctensor.explain._modules import parent
 from ctensor.explain._svg import LINE_HEIGHT, PADDING, text_width
 
 Point = tuple[float, float]
 
 _INCH = 72
+ARROW_LENGTH = 7
 
 
 class Box(NamedTuple):
@@ -33,7 +36,7 @@ class Spline(NamedTuple):
     edge: Edge
     points: list[Point]
     tip: Point
-    label_at: Point | None  # the label's centre
+    label_at: Point | None  # the label's centre, if it has one
 
     def path(self) -> str:
         """As SVG's `d` attribute."""
@@ -50,9 +53,8 @@ class Placement(NamedTuple):
 
 
 def label_size(vertex: Vertex) -> tuple[float, float]:
-    """The width and height that its number and `label()` need in a 12-pixel monospace font."""
-    name, *details = vertex.label()
-    lines = [f"#{vertex.number} {name}", *details]
+    """The width and height that its `numbered_label()` needs in a 12-pixel monospace font."""
+    lines = vertex.numbered_label()
     return max(map(text_width, lines)) + 2 * PADDING, len(lines) * LINE_HEIGHT + PADDING
 
 
@@ -62,9 +64,12 @@ def place(
     direction: str = "TB",
 ) -> Placement:
     """`direction` is the way that gradients flow: "TB" is top to bottom, or "BT", "LR" or "RL"."""
+    unrouted = too_long(description)
     links = [(v.number, edge) for v in description.vertices.values() for edge in v.edges]
-    graph = _new_graph(rankdir=direction, ranksep=0.22, nodesep=0.25)
+    # Without `newrank`, modules that take turns in a loop can make Graphviz abort the process.
+    graph = _new_graph(newrank=True, rankdir=direction, ranksep=0.22, nodesep=0.25)
     graph.node_attr.update(shape="box", fixedsize="true", label="")
+    graph.edge_attr.update(arrowsize=ARROW_LENGTH / 10)
     scopes = {"": graph}
     for path in modules_of(description):
         scopes[path] = scopes[parent(path)].add_subgraph(
@@ -74,9 +79,11 @@ def place(
         width, height = size_of(vertex)
         scopes[vertex.module].add_node(vertex.number, width=width / _INCH, height=height / _INCH)
     for index, (source, edge) in enumerate(links):
-        label = _blank(description.edge_label(edge))
-        graph.add_edge(source, edge.target, key=index, id=index, label=label, arrowsize=0.7)
-    return _read(json.loads(graph.draw(format="json0", prog="dot")), links, list(scopes))
+        if (source, edge) not in unrouted:
+            label = _blank(description.edge_label(edge))
+            graph.add_edge(source, edge.target, key=index, id=index, label=label)
+    placement = _read(json.loads(graph.draw(format="json0", prog="dot")), links, list(scopes))
+    return _with_arcs(placement, sorted(unrouted), direction in ("LR", "RL"))
 
 
 def _new_graph(**attributes: Any) -> Any:
@@ -118,6 +125,25 @@ def _read(drawn: dict[str, Any], links: list[tuple[int, Edge]], paths: list[str]
         label_at = point(item["lp"]) if item.get("lp") else None
         splines.append(Spline(*links[int(item["id"])], points, tip, label_at))
     return Placement(width, height, boxes, splines, dict(sorted(clusters.items())))
+
+
+def _with_arcs(placement: Placement, links: list[tuple[int, Edge]], is_across: bool) -> Placement:
+    """Add edges that simply bow out to the right of their boxes, or below them if `is_across`."""
+
+    def beside(box: Box, gap: float) -> Point:
+        if is_across:
+            return box.x + box.width / 2, box.y + box.height + gap
+        return box.x + box.width + gap, box.y + box.height / 2
+
+    arcs = []
+    for source, edge in links:
+        start, end = placement.boxes[source], placement.boxes[edge.target]
+        bow = 4 * math.sqrt(math.dist(start[:2], end[:2]))
+        points = [beside(start, 0), beside(start, bow), beside(end, bow), beside(end, ARROW_LENGTH)]
+        arcs.append(Spline(source, edge, points, beside(end, 0), None))
+    corners = [(placement.width, placement.height), *(p for arc in arcs for p in arc.points)]
+    width, height = map(max, zip(*corners, strict=True))
+    return placement._replace(width=width, height=height, splines=placement.splines + arcs)
 
 
 def _numbers(text: str) -> list[float]:

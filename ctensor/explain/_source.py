@@ -26,7 +26,7 @@ def read_rule(parameter: str, function: Callable[..., Any]) -> Rule:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:
         return Rule(parameter, repr(function), "", 0)
-    return Rule(parameter, _text(code, code.co_filename), code.co_filename, code.co_firstlineno)
+    return Rule(parameter, *_locate(code, code.co_filename))
 
 
 def listing(rules: Iterable[Rule], with_places: bool = False) -> str:
@@ -47,32 +47,36 @@ def listing(rules: Iterable[Rule], with_places: bool = False) -> str:
 
 # Code objects from different files can be equal, so the file is part of the key.
 @functools.lru_cache(1024)
-def _text(code: CodeType, file: str) -> str:
-    try:
-        if code.co_name == "<lambda>":
-            return _lambda_text(code, linecache.getlines(file))
-        return textwrap.dedent(inspect.getsource(code)).rstrip()
-    except (OSError, SyntaxError):
-        parameters = ", ".join(code.co_varnames[: code.co_argcount])
-        return f"{code.co_name}({parameters})  # Python has not kept its source"
-
-
-def _lambda_text(code: CodeType, lines: list[str]) -> str:
-    """`inspect` would give the whole statement, and so an op's other rules as well."""
+def _locate(code: CodeType, file: str) -> tuple[str, str, int]:
+    """`inspect.getsource` would give a lambda's whole statement, and a function's decorators."""
+    lines = linecache.getlines(file)
     text = "".join(lines)
-    # The instructions that enter and leave a function have empty spans.
-    spans = {(span[0], span[2]) for span in code.co_positions() if span[2] != span[3]}
-    for node in _lambdas(text):
-        if node.lineno == code.co_firstlineno and spans & _starts(node.body):
-            indent = len(lines[node.lineno - 1]) - len(lines[node.lineno - 1].lstrip())
-            return str(ast.get_source_segment(text, node)).replace("\n" + " " * indent, "\n")
-    raise OSError("the lambda is not in its file")
+    for node in _functions(text):
+        if _compiles_to(node, code):
+            first = lines[node.lineno - 1]
+            margin = first[: len(first) - len(first.lstrip())]
+            source = str(ast.get_source_segment(text, node)).replace("\n" + margin, "\n")
+            return source, file, node.lineno
+    parameters = ", ".join(code.co_varnames[: code.co_argcount])
+    return f"{code.co_name}({parameters})  # its source is not available", file, code.co_firstlineno
 
 
 @functools.lru_cache(32)
-def _lambdas(text: str) -> list[ast.Lambda]:
-    return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Lambda)]
+def _functions(text: str) -> list[ast.FunctionDef | ast.Lambda]:
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:  # a file in Cython, or one that has been edited since
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)]
 
 
-def _starts(body: ast.expr) -> set[tuple[int, int]]:
-    return {(node.lineno, node.col_offset) for node in ast.walk(body) if isinstance(node, ast.expr)}
+def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        start = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+        return start == code.co_firstlineno and node.name == code.co_name
+    if node.lineno != code.co_firstlineno or code.co_name != "<lambda>":
+        return False
+    # Several lambdas may start on one line, so see whether the code comes from this one's body.
+    starts = {(line, column) for line, _, column, end in code.co_positions() if column != end}
+    parts = (part for part in ast.walk(node.body) if isinstance(part, ast.expr))
+    return any((part.lineno, part.col_offset) in starts for part in parts)

@@ -39,15 +39,16 @@ class Step:
     outgoing: tuple[Tensor | None, ...]
     """What went along each edge, with any broadcasting undone."""
     saved: dict[str, Any]
-    """What the node had kept from the forward pass."""
+    """What the node had kept from the forward pass. What a hook packed is None if no rule read it."""
     freed: tuple[str, ...]
     """The names in `saved` that it has now let go of."""
     ready: tuple[Node, ...]
-    """The nodes whose gradients are complete, in the order that they stand in the queue."""
+    """The nodes whose gradients are now complete, next first."""
+    _title: Callable[[Node], str]
 
     def __repr__(self) -> str:
         sent = zip(self.rules, self.outgoing, strict=True)
-        queue = [name_of(node) for node in self.ready[:_MOST_SHOWN]]
+        queue = [self._title(node) for node in self.ready[:_MOST_SHOWN]]
         sections = {
             "in": [_brief(grad) for grad in self.incoming],
             "saved": [f"{name} = {_brief(value)}" for name, value in self.saved.items()],
@@ -56,7 +57,7 @@ class Step:
             "freed": [", ".join(self.freed)],
             "ready": [", ".join(queue + ["..."] * (len(self.ready) > _MOST_SHOWN))],
         }
-        lines = [f"#{self.number} {name_of(self.node)}" + (f" ({self.name})" if self.name else "")]
+        lines = [self._title(self.node)]
         for title, entries in sections.items():
             if any(entries):
                 lines.append(f"  {title:<7}" + textwrap.indent("\n".join(entries), " " * 9)[9:])
@@ -77,17 +78,24 @@ def steps(
     Run to the end, it leaves the same gradients as `backward` with these arguments. A pass that a
     node starts, as a reentrant checkpoint does, is part of that node's step. `names` is as for `graph`.
     """
-    roots = tensor if isinstance(tensor, Tensor) else list(tensor)
+    roots = list(tensor) if isinstance(tensor, Iterator) else tensor
     backward_pass = prepare_backward(roots, gradient, retain_graph, create_graph, inputs)
     numbers = number_nodes(roots)
     namer = Namer(names, numbers)
     backward_pass.run(1)  # the engine's own root, which hands out the starting gradients
-    return _drive(backward_pass, numbers, namer, create_graph)
+    return drive(backward_pass, numbers, namer, create_graph)
 
 
-def _drive(
+def drive(
     backward_pass: BackwardPass, numbers: dict[Node, int], namer: Namer, create_graph: bool
 ) -> Iterator[Step]:
+    def users_name(node: Node) -> str | None:
+        return namer.of_output(node, 0) if len(node.input_metadata) == 1 else None
+
+    def title(node: Node) -> str:
+        name = users_name(node)
+        return f"#{numbers[node]} {name_of(node)}" + (f" ({name})" if name else "")
+
     ready = backward_pass.ready_nodes()
     while ready:
         node = ready[0]
@@ -100,7 +108,7 @@ def _drive(
         yield Step(
             node=node,
             number=numbers[node],
-            name=namer.of_output(node, 0) if len(watcher.incoming) == 1 else None,
+            name=users_name(node),
             incoming=watcher.incoming,
             rules=tuple(rules),
             source="\n".join(filter(None, [remark_on(node), listing(ran)])),
@@ -108,6 +116,7 @@ def _drive(
             saved=watcher.saved,
             freed=tuple(name for name in watcher.saved if left.get(name) is FREED),
             ready=tuple(ready),
+            _title=title,
         )
 
 
@@ -160,10 +169,10 @@ def _brief(value: Any) -> str:
     summary = str(value_of(value.shape, value.dtype))
     if value.is_sparse:
         return f"sparse {summary}"
-    if 0 < value.numel() <= _MOST_SHOWN:
-        return _rounded(value.tolist())
     if value.numel() == 0:
         return summary
+    if value.numel() <= _MOST_SHOWN:
+        return _rounded(value.tolist())
     return f"{summary} from {_rounded(value.min().item())} to {_rounded(value.max().item())}"
 
 
