@@ -89,6 +89,9 @@ class Hooks:
     def has_functions(self) -> bool:
         return any((self._before, self._accumulated, self._after, *self._of_tensors.values()))
 
+    def replaces_results(self) -> bool:
+        return bool(self._after)
+
     def add_for_output(self, output: int, hook: Hook) -> RemovableHandle:
         return _add(self._of_tensors.setdefault(output, {}), hook)
 

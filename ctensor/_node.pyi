@@ -13,6 +13,7 @@ class InputMetadata(NamedTuple):
     device: Device
 
 class Node:
+    _hooks: Hooks | None
     def __init__(self, edges: Iterable[tuple[Node | None, int]] = ...) -> None: ...
     def name(self) -> str: ...
     @property

@@ -17,6 +17,7 @@ class Finding(NamedTuple):
     cause: str
     op: str | None = None
     line: Line | None = None
+    behind: Finding | None = None  # a second thing to mention
 
 
 def anywhere(values: Any, test: Callable[[Any], Any]) -> bool:
@@ -47,7 +48,6 @@ POLES = {
     **dict.fromkeys(["div", "log", "log10", "log2", "pow", "reciprocal", "rsqrt", "sqrt"], "0"),
     **dict.fromkeys(["acos", "asin", "atanh", "erfinv"], "1 or -1"),
     "acosh": "1",
-    "hypot": "(0, 0)",
     "log1p": "-1",
 }
 _GROWING = {
@@ -57,7 +57,7 @@ _GROWING = {
 
 
 def cause_of_fault(op: str, inputs: Sequence[Any], result: Any) -> str:
-    """Why `op`, or its derivative, gave a NaN or an infinity. What is not known is None."""
+    """Why `result`, the value or the slope of `op`, is not finite. An input may be unknown: None."""
     op = op.rstrip("_")
     if not is_finite(inputs):
         return "bad_input"

@@ -58,7 +58,9 @@ def unwatched() -> Iterator[None]:
 
 class Recorder(Observer):
     def __init__(self) -> None:
-        self.is_inside_op = self.is_inside_node = False
+        self.is_inside_node = False
+        # While an op runs: what requires grad among the arguments of the ops that it calls.
+        self.used_inside: list[Origin] | None = None
         self.read_outs: list[Link] = []
         # The floats that were read out, by `id`. Each is held so that no other can take its id.
         self.numbers: dict[int, tuple[float, Link]] = {}
@@ -90,34 +92,40 @@ class Recorder(Observer):
 
     def is_idle(self) -> bool:
         """A custom Function counts as one op, and a backward pass only if it makes a graph."""
-        return self.is_inside_op or (self.is_inside_node and is_on(Mode.NO_GRAD))
+        return self.used_inside is not None or (self.is_inside_node and is_on(Mode.NO_GRAD))
 
     def run_op(self, name: str, args: Sequence[Any], run: Callable[[], Result]) -> Result:
+        inputs = flattened(args)
+        tensors = [x for x in inputs if isinstance(x, Tensor)]
+        if self.used_inside is not None:
+            self.used_inside += [origin_of(x) for x in tensors if x.requires_grad]
         if self.is_idle():
             return run()
-        inputs = flattened(args)
-        sources = [(x, origin_of(x)) for x in inputs if isinstance(x, Tensor)]
+        sources = [(x, origin_of(x)) for x in tensors]
         # An in-place op destroys what would show why it made a NaN.
         if name.endswith("_") and sources and inputs[0] is sources[0][0]:
             with unwatched():
                 inputs[0] = inputs[0].detach().clone()
-        self.is_inside_op = True
+        used_inside: list[Origin] = []
+        self.used_inside = used_inside
         try:
             result = run()
         finally:
-            self.is_inside_op = False
+            self.used_inside = None
+        hidden = Finding("hidden_input", name, users_line()) if used_inside else None
+        others = self.links_of_numbers(inputs) + [Link(used, hidden) for used in used_inside]
         for output in flattened([result]):
             if isinstance(output, Tensor):
                 with unwatched():
                     fault = _fault(name, inputs, sources, output)
-                self.note_output(name, inputs, sources, output, fault)
+                self.note_output(name, sources, others, output, fault)
         return result
 
     def note_output(
         self,
         name: str,
-        inputs: list[Any],
         sources: list[tuple[Tensor, Origin]],
+        other_links: list[Link],
         output: Tensor,
         fault: Finding | None,
     ) -> None:
@@ -127,7 +135,7 @@ class Recorder(Observer):
             Link(origin, cut if origin.required_grad and tensor is not output else None)
             for tensor, origin in sources
         ]
-        origin = self.made(output, links + self.links_of_numbers(inputs))
+        origin = self.made(output, links + other_links)
         origin.fault = fault
         is_written = any(tensor is output for tensor, _ in sources)
         base = output._base if is_written else None
@@ -213,9 +221,10 @@ def _fault(
     """The op that first made the NaN or the infinity in `output`."""
     if is_finite(output):
         return None
-    for tensor, origin in sources:
-        if origin.fault and not is_finite(tensor):
-            return origin.fault
+    inherited = [origin.fault for x, origin in sources if origin.fault and not is_finite(x)]
+    if inherited:
+        # Memory that is not yet filled counts as a bad input, so any other cause says more.
+        return min(inherited, key=lambda fault: fault.cause == "bad_input")
     cause = cause_of_fault(name, inputs, output)
     # An infinity that the program supplied, as in a mask, is meant.
     is_meant = cause == "bad_input" and not has_nan(output)
