@@ -45,7 +45,7 @@ cdef class Expectation:
         )
 
     cpdef bint is_in_place(self, Tensor tensor) except -1:
-        return self.memory == tensor.storage.serial and self.offset == tensor.offset
+        return tensor is not None and self.memory == tensor.storage.serial and self.offset == tensor.offset
 
 
 cdef inline bint has_hooks(Tensor tensor) except -1:
@@ -133,13 +133,16 @@ cdef class Guards:
         for container, contents in self.contents:
             if not still_has(container, contents):
                 return None
-        for tensor, expected in self.tensors:
-            if not ((<Expectation>expected).fits(tensor) and (<Expectation>expected).is_in_place(tensor)):
+        cdef list values = list(tensors)
+        for reference, expected in self.tensors:
+            tensor = reference()
+            if not ((<Expectation>expected).is_in_place(tensor) and (<Expectation>expected).fits(tensor)):
                 return None
+            values.append(tensor)
         for condition in self.conditions:
             if not condition():
                 return None
-        cdef list values = tensors + self.fixed
+        values += self.fixed
         for holder, name, expected in self.slots:
             found = getattr(values[holder], name, missing)
             if type(expected) is not Expectation:

@@ -1,11 +1,13 @@
 """What a capture took for granted, and what it leaves behind, as lists that are quick to go through.
 
-A call has a list of *values*: its tensor arguments, then the `fixed` objects, then what was found in
-each slot, and last the tensors that the replay made. A *place* is an index into that list.
+A call has a list of *values*: its tensor arguments, the `tensors` that it reaches by itself, the
+`fixed` objects, what was found in each slot, and last the tensors that the replay made.
+A *place* is an index into that list.
 """
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,8 +23,8 @@ class Assumptions:
     fixed: list[Any] = field(default_factory=list)
     # The place of an object, the name of an attribute, and its value or an Expectation of it.
     slots: list[tuple[int, str, Any]] = field(default_factory=list)
-    # Tensors that the step reached by itself, which must also not have moved.
-    tensors: list[tuple[Tensor, Expectation]] = field(default_factory=list)
+    # These must also not have moved. One that has died was replaced by another, in some variable.
+    tensors: list[tuple[weakref.ref[Tensor], Expectation]] = field(default_factory=list)
     # A dict, a key and its value; and a dict or a list with all its contents.
     entries: list[tuple[dict[Any, Any], Any, Any]] = field(default_factory=list)
     contents: list[tuple[Any, tuple[Any, ...]]] = field(default_factory=list)

@@ -23,7 +23,7 @@ class Unrepeatable(Exception):
 
 
 class Conclusion:
-    """Gives out the places of assumptions.py: those of fixed objects, then slots', then new tensors'."""
+    """Gives out the places of assumptions.py: in their order, from the arguments to the new tensors."""
 
     def __init__(self, capture: Capture, result: Any) -> None:
         self.capture, self.assumed, self.effects = capture, capture.assumed, Effects()
@@ -40,15 +40,16 @@ class Conclusion:
         afterwards = [_value_in(slot) for slot in slots]
         leaves: list[Tensor] = []
         outline_of([self.result, afterwards], leaves.append)
-        for tensor in (*leaves, *(slot.before for slot in slots)):
+        for tensor in (*leaves, *(slot.before for slot in slots if slot.is_read)):
             if isinstance(tensor, Tensor):
                 self._meet(tensor)
         found = self._tensors_found()
         varying = self._slots_that_may_vary(slots, found)
-        held = {key: tensor for key, tensor in found.items() if id(tensor) not in varying}
-        self.assumed.tensors = [(tensor, self.state.met[key][1]) for key, tensor in held.items()]
+        for key, tensor in found.items():
+            if id(tensor) not in varying:
+                self._hold(tensor, self.state.met[key])
         others = [value for value in afterwards if not isinstance(value, Tensor)]
-        self._fix([True, False, *held.values(), *(slot.holder for slot in slots), *others])
+        self._fix([True, False, *(slot.holder for slot in slots), *others])
         for slot in slots:
             if slot.is_read:
                 self._assume_slot(slot, id(slot.before) in varying)
@@ -100,6 +101,11 @@ class Conclusion:
             if read[id(tensor)] == ways[self.state.met[key].memory] == 1
             and id(tensor) not in holders
         }
+
+    def _hold(self, tensor: Tensor, met: Met) -> None:
+        self.places[id(tensor)] = len(self.values)
+        self.values.append(tensor)
+        self.assumed.tensors.append((met.reference, met.expectation))
 
     def _fix(self, objects: list[Any]) -> None:
         for each in objects:
@@ -194,10 +200,10 @@ def _lies_within(region: Region, tensor: Tensor) -> bool:
 
 def assumptions_of_refusal(capture: Capture) -> Assumptions:
     """When a call would be refused again: loosely, since running eagerly is never wrong."""
-    hooked = [(met.reference(), met.expectation) for met in capture.state.met.values()]
+    tensors = [(met.reference, met.expectation) for met in capture.state.met.values()]
     return Assumptions(
         arguments=capture.assumed.arguments,
-        tensors=[(tensor, was) for tensor, was in hooked if tensor is not None and was.has_hooks],
+        tensors=[(reference, was) for reference, was in tensors if was.has_hooks],
         entries=[entry for entry in capture.assumed.entries if still_maps(*entry)],
         contents=[entry for entry in capture.assumed.contents if still_has(*entry)],
     )

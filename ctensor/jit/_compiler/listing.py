@@ -23,17 +23,19 @@ class _Listing:
         self.latest: dict[Buffer, tuple[Value, Region | None]] = {}
 
     def add_inputs(self, replay: Replay, assumed: Assumptions) -> None:
-        count = len(assumed.arguments)
+        first_slot = len(assumed.arguments) + len(assumed.tensors) + len(assumed.fixed)
         types: dict[int, Any] = {place: each.type for place, each in enumerate(assumed.arguments)}
-        for place, (_, _, expected) in enumerate(assumed.slots, count + len(assumed.fixed)):
+        for place, (_, _, expected) in enumerate(assumed.slots, first_slot):
             types[place] = getattr(expected, "type", None)
         guarded: list[tuple[Buffer, Any, str]] = [
             (buffer, types[place], "input") for buffer, place in replay.inputs.items()
         ]
         used = (region.buffer for step in self.tape.steps for region in step.regions)
         held = {buffer.storage: buffer for buffer in used if buffer.role is Role.HELD}
-        for tensor, expectation in assumed.tensors:
-            if not tensor.storage_offset() and (buffer := held.pop(memory_of(tensor)[0], None)):
+        for reference, expectation in assumed.tensors:
+            if (tensor := reference()) is None or tensor.storage_offset():
+                continue
+            if buffer := held.pop(memory_of(tensor)[0], None):
                 guarded.append((buffer, expectation.type, "state"))
         if not guarded:
             return

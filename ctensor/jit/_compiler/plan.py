@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctensor._storage import Backend, Storage
-from ctensor.jit._compiler._guards import MISSING, Guards, still_maps
+from ctensor.jit._compiler._guards import MISSING, Guards, still_has, still_maps
 from ctensor.jit._compiler._program import Program, note_writes
 from ctensor.jit._compiler.assumptions import Assumptions, Effects
 from ctensor.jit._compiler.passes import run_passes
@@ -52,7 +52,10 @@ class Plan:
 
     def is_outdated(self) -> bool:
         """Whether it holds on to an object that has been replaced, and so is unlikely to come back."""
-        entries = (entry for entry in self.assumed.entries if not still_maps(*entry))
-        return any(not is_plain(was) and was is not MISSING for _, _, was in entries) or not all(
-            expectation.is_in_place(tensor) for tensor, expectation in self.assumed.tensors
+        assumed = self.assumed
+        replaced = (was for table, key, was in assumed.entries if not still_maps(table, key, was))
+        return (
+            any(not is_plain(was) and was is not MISSING for was in replaced)
+            or any(was and not still_has(container, was) for container, was in assumed.contents)
+            or not all(was.is_in_place(reference()) for reference, was in assumed.tensors)
         )

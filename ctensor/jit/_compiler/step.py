@@ -121,16 +121,15 @@ class CompiledStep(Generic[Params, Result]):
 
     def _has_room(self) -> bool:
         self._plans = [plan for plan in self._plans if not plan.is_outdated()]
-        if max(len(self._plans), self._captures_in_vain) < CACHE_SIZE:
+        if len(self._plans) < CACHE_SIZE and self._captures_in_vain < 2 * CACHE_SIZE:
             return True
         self._misses += 1
         if self._misses % RETRY_EVERY == 0:
             del self._plans[CACHE_SIZE - 1 :]
             return True
         if not self._warned:
-            reason = (
-                f"has needed over {CACHE_SIZE} captures, for changing shapes, arguments or modules"
-            )
+            changing = "shapes, Python arguments, modules or tensors that it closes over"
+            reason = f"has needed over {CACHE_SIZE} captures, for changing {changing}"
             self._warn(Refusal(reason, None))
         return False
 
@@ -139,8 +138,6 @@ class CompiledStep(Generic[Params, Result]):
         if reason := _unfit_argument(key[1], tensors):
             self._warn(Refusal(reason, None))
             return self._step(*args, **kwargs)
-        self.captures += 1
-        self._captures_in_vain += 1
         capture.assumed.arguments = [Expectation(tensor) for tensor in tensors]
         stand_ins = {id(tensor): capture.add_argument(tensor) for tensor in tensors}
         originals = {key: argument.original for key, argument in capture.arguments.items()}
@@ -179,6 +176,8 @@ class CompiledStep(Generic[Params, Result]):
 
     def _keep(self, key: Any, capture: Capture, replay: Replay | None) -> None:
         """A first call sets things up, so neither a first capture nor a first refusal is final."""
+        self.captures += 1
+        self._captures_in_vain += 1
         if capture.refusal is None and self.captures > 1:
             self._plans.insert(0, Plan(key, capture.assumed, replay))
             self._refused_once.clear()
