@@ -11,6 +11,7 @@ from compiled_steps import assert_identical, compare
 
 import ctensor as ct
 from ctensor import nn, optim
+from ctensor.cli.bench.workloads.declare import WORKLOADS, Source
 from ctensor.nn import functional as F
 
 OPTIMIZERS = {
@@ -471,3 +472,12 @@ def test_a_step_keeps_no_argument_result_or_replaced_parameter():
     del x
     gc.collect()
     assert step.replays == 5 and not any(reference() is not None for reference in references)
+
+
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name.startswith("small/")])
+def test_a_benchmarks_step_gives_eagers_losses(name):
+    def program(prepare):
+        step = prepare(WORKLOADS[name].builds["ctensor"](Source(ct.from_numpy, "cpu")).run)
+        return [step().item() for _ in range(50)]
+
+    assert compare(program).replays == 48
