@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import gc
+import pickle
 import threading
 import weakref
 
@@ -440,6 +441,19 @@ def test_methods_modules_and_nested_steps_compile():
     outer = ct.jit.compile(nn.Sequential(Doubler(), Doubler()))
     assert [outer(ct.full((), n)).item() for n in range(4)] == [0, 4, 8, 12]
     assert outer.replays == 2
+
+
+@ct.jit.compile
+def tripled(x):
+    return x * 3
+
+
+def test_a_step_is_pickled_and_copied():
+    assert pickle.loads(pickle.dumps(tripled)) is tripled
+    step = ct.jit.compile(nn.Linear(2, 2).requires_grad_(False))
+    results = [step(ct.ones(2)) for _ in range(3)]
+    for twin in (copy.deepcopy(step), pickle.loads(pickle.dumps(step))):
+        assert ct.equal(twin(ct.ones(2)), results[0]) and twin.replays == 0
 
 
 def test_threads_share_a_step_and_capture_side_by_side():

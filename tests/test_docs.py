@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent.parent
 # The architecture page quotes the source, and is not a program.
 PAGES = [
     "README.md",
+    "docs/compile.md",
     *(f"docs/{x}.md" for x in ("tensors", "autograd", "sparse", "files", "explain", "jit", "cuda")),
 ]
 

@@ -63,6 +63,13 @@ class CompiledStep(Generic[Params, Result]):
     def __get__(self, instance: object, owner: object = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
+    def __reduce__(self) -> Any:
+        """A decorated function goes by its name. Anything else is copied without its captures."""
+        is_named = (
+            getattr(sys.modules.get(self.__module__), getattr(self, "__name__", ""), None) is self
+        )
+        return self._step.__name__ if is_named else (compile, (self._step,))
+
     def __call__(self, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         settings = _settings()
         is_watched = settings[0] & _WATCHFUL_MODES or levels.open or _generator._logs.open
