@@ -180,7 +180,7 @@ class Recorder(Observer):
 
     def note_rebuilt(self, how: str, data: Any, tensor: Tensor) -> None:
         cut = Finding("rebuilt", how, users_line())
-        parts = flattened([data])
+        parts = flattened([data]) if tensor.numel() else []
         links = self.links_of_numbers(parts)
         for part in parts:
             if isinstance(part, Tensor):
