@@ -35,7 +35,12 @@ cpdef object current_capture():
 
 
 cpdef int refuse_capture(str reason) except -1:
-    """Say that what this thread is doing could not be replayed. `reason` follows the words "the step"."""
+    """Say that what this thread is doing could not be replayed. `reason` follows the words "the step".
+
+    Nor could a trace repeat it, and a trace has no eager run to fall back on.
+    """
+    if active_features(this_threads_word, 0) & TRACE:
+        raise RuntimeError(f"jit.trace cannot record a function that {reason}")
     if this_threads_word & CAPTURE:
         capture.refuse(reason)
     return 0

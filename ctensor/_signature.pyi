@@ -1,3 +1,5 @@
+traced_number: type | None
+
 class Signature:
     name: str
     parameters: tuple[str, ...]

@@ -7,6 +7,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from ctensor._abi cimport BOOL, is_floating
 from ctensor._core cimport REQUIRES_GRAD, TensorBase as Tensor, flags_of
 from ctensor._interop cimport copy_of_array
+from ctensor._mode cimport TRACE, active_features, mode_word
 from ctensor._support cimport tuple_of
 
 import numpy
@@ -31,13 +32,23 @@ cdef object MISFIT = object()
 cdef object REQUIRED = object()
 cdef object numpy_scalar = numpy.generic, numpy_array = numpy.ndarray
 
+# The class of the sizes that a function sees while it is traced. jit/_tracing/numbers.py sets this.
+traced_number = None
+
+
+cdef object to_traced_number(value):
+    """The tracer is given it as it is, and so learns where the argument came from."""
+    if type(value) is not traced_number:
+        return MISFIT
+    return value if active_features(mode_word()[0], 0) & TRACE else value.example
+
 
 cdef object to_number(value):
     if isinstance(value, numpy_scalar):
         value = value.item()
     elif isinstance(value, Tensor) and (<Tensor>value).rank == 0 and not flags_of(<Tensor>value) & REQUIRES_GRAD:
         value = value.item()
-    return value if isinstance(value, (int, float)) else MISFIT
+    return value if isinstance(value, (int, float)) else to_traced_number(value)
 
 
 cdef object to_int(value):
@@ -45,6 +56,8 @@ cdef object to_int(value):
         return value
     if isinstance(value, Tensor):
         return value.item() if (<Tensor>value).rank == 0 and not is_floating((<Tensor>value).code) else MISFIT
+    if type(value) is traced_number:
+        return to_traced_number(value) if type(value.example) is int else MISFIT
     return PyNumber_Index(value) if type(value) is not bool and PyIndex_Check(value) else MISFIT
 
 

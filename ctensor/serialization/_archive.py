@@ -80,6 +80,11 @@ def read(source: Source, unpickler: MakeUnpickler, place: Place) -> Any:
     return unpickler(pickle, storages.fetch).load()
 
 
+def check(source: Source) -> None:
+    """Raise the error that `read` would for a zip file that is not a checkpoint."""
+    _Archive(source)
+
+
 class _Archive:
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -101,7 +106,10 @@ class _Archive:
 
     def _check_kind(self) -> None:
         if "constants.pkl" in self._records:
-            raise CheckpointError("it is a TorchScript program, which torch.jit.save wrote")
+            raise CheckpointError(
+                "it is a TorchScript program, which torch.jit.save wrote and only PyTorch can run: "
+                "save the model's state_dict there, and load that"
+            )
         if "data.pkl" not in self._records:
             names = self._zip.namelist()
             if all(name.endswith(".npy") for name in names):

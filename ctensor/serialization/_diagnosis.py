@@ -10,10 +10,13 @@ class CheckpointError(RuntimeError, pickle.UnpicklingError):
     """A file cannot be loaded. It is both of the errors that PyTorch raises for one."""
 
 
+TRACE_SIGNATURE = b"\x89ctrace\n"
+
 # How other files begin, and what to say of each. The first that fits is taken.
 _FOREIGN = {
     rb"\Z": "it is empty, or is an open file that needs seek(0)",
     rb"P(K\x03?)?\Z": "it is cut off after its first bytes",
+    TRACE_SIGNATURE: "it is a saved trace: use ctensor.jit.load",
     rb"version https://git-lfs": "it is a Git LFS pointer, not the data: run `git lfs pull`",
     rb'.{4}\0{4}\{["} ]': "it is a safetensors file: use ctensor.serialization.load_safetensors",
     rb"(?i)\s*<(!doctype|html|head|\?xml)": "it is a web page (HTML or XML), as a failed download gives",
@@ -28,12 +31,12 @@ _FOREIGN = {
 }
 
 
-def what_it_is(head: bytes) -> str:
-    """Describe a file that is not a checkpoint, from its first bytes."""
+def what_it_is(head: bytes, wanted: str = "a checkpoint") -> str:
+    """Describe a file that is not what was wanted, from its first bytes."""
     for pattern, description in _FOREIGN.items():
         if re.match(pattern, head, re.DOTALL):
             return description
-    return f"it is not a checkpoint, or its start is damaged: it begins with {head[:16]!r}"
+    return f"it is not {wanted}, or its start is damaged: it begins with {head[:16]!r}"
 
 
 def damaged(how: str) -> CheckpointError:

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctensor._hooks import RemovableHandle
-from ctensor._mode import refuse_capture
+from ctensor._mode import current_capture
 from ctensor.nn.modules._members import Members
 
 if TYPE_CHECKING:
@@ -191,7 +191,9 @@ def _watch_backward(module: Module) -> BackwardHooks | None:
 
 
 def call_with_hooks(module: Module, args: Arguments, kwargs: Keywords) -> Any:
-    refuse_capture("calls a module that has hooks")
+    # Not `refuse_capture`, since a trace can record what the hooks compute.
+    if (capture := current_capture()) is not None:
+        capture.refuse("calls a module that has hooks")
     # Hooks are run from copies of their tables, since a hook may remove itself.
     output = None
     waiting = None

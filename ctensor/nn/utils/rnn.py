@@ -51,7 +51,7 @@ class PackedSequence(_Fields):
         if batch_sizes is None:
             # Code that maps a function over a tuple rebuilds it from one iterable.
             return cls(*data)
-        if batch_sizes.device is not CPU:
+        if batch_sizes.device != CPU:
             raise ValueError("batch_sizes should always be on CPU")
         if unsorted_indices is None:
             unsorted_indices = invert_permutation(sorted_indices)
