@@ -38,7 +38,9 @@ def _load(name: str) -> Any:
 _names = [name for name in (*ctensor.__all__, *ctensor._LAZY_MODULES) if is_shared(name)]
 
 torch: Any = module_from_spec(ModuleSpec("torch", loader=None, origin="ctensor", is_package=True))
-vars(torch).update({name: vars(ctensor)[name] for name in _names if name in vars(ctensor)})
+# A module such as `jit` is left to `_load` even if it is loaded, as it may have a stand-in.
+_loaded = vars(ctensor).keys() - ctensor._LAZY_MODULES
+vars(torch).update({name: vars(ctensor)[name] for name in _names if name in _loaded})
 # Libraries call ops such as `_standard_gamma`, which a star import must still leave out.
 vars(torch).update({name: vars(ctensor)[name] for name in ctensor.ops.__all__ if name[0] == "_"})
 vars(torch).update({name: getattr(_settings, name) for name in _settings.__all__})

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any, Final, TypeVar
 
+import ctensor.jit
 from ctensor.compat._tables import unchanged
+from ctensor.compat._traces import remember, save
+from ctensor.jit import TracerWarning, is_tracing
 from ctensor.nn.modules.module import Module
 
 __all__ = [
-    "Final", "ScriptModule", "annotate", "export", "ignore", "interface", "is_scripting",
-    "is_tracing", "script", "script_if_tracing", "script_method", "trace", "unused",
+    "Final", "ScriptModule", "TracerWarning", "annotate", "export", "ignore", "interface",
+    "is_scripting", "is_tracing", "load", "save", "script", "script_if_tracing", "script_method",
+    "trace", "unused",
 ]  # fmt: skip
 
 Value = TypeVar("Value")
@@ -28,7 +32,13 @@ def script(obj: Value, optimize: bool | None = None, *, example_inputs: Any = No
 
 def trace(func: Value, example_inputs: Any = None, **options: Any) -> Value:
     """The function or module itself, whose branches so go on depending on each input."""
+    remember(func, example_inputs, options)
     return func
+
+
+def load(f: Any, map_location: Any = None, _extra_files: dict[str, Any] | None = None) -> Module:
+    """`ctensor.jit.load`, which is imported only now."""
+    return ctensor.jit.load(f, map_location, _extra_files)
 
 
 def annotate(the_type: Any, the_value: Value) -> Value:
@@ -36,8 +46,4 @@ def annotate(the_type: Any, the_value: Value) -> Value:
 
 
 def is_scripting() -> bool:
-    return False
-
-
-def is_tracing() -> bool:
     return False
