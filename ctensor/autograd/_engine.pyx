@@ -9,6 +9,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
 from libc.stdint cimport SIZE_MAX, UINT64_MAX, uint64_t
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
@@ -37,6 +38,12 @@ cdef enum:
 
 cdef uint64_t passes_started = 0
 
+cdef extern from *:
+    """
+    static thread_local PyObject* outermost_pass = nullptr;
+    """
+    PyObject* outermost_pass
+
 
 @cython.final
 cdef class BackwardPass:
@@ -56,6 +63,7 @@ cdef class BackwardPass:
     cdef list sums  # for each output of each node, the gradients that have arrived
     cdef list results  # of the node being run, one for each edge
     cdef bint retain_graph, create_graph, pruned
+    cdef list callbacks  # None unless a hook has asked for them
     cdef readonly dict captured
     cdef public object watcher
 
@@ -82,6 +90,9 @@ cdef class BackwardPass:
 
     def run(self, size_t limit=SIZE_MAX) -> None:
         """Run to the end, or pause after `limit` nodes."""
+        global outermost_pass
+        cdef PyObject* enclosing = outermost_pass
+        outermost_pass = <PyObject*>self if enclosing == NULL else enclosing
         cdef unsigned* mode = mode_word()
         cdef unsigned outside = mode[0]
         mode[0] &= ~(NO_GRAD | PRUNED_PASS)
@@ -94,8 +105,10 @@ cdef class BackwardPass:
                 else:
                     self.run_next()
                 limit -= 1
+            while self.callbacks and self.ready.empty():
+                self.callbacks.pop(0)()
         finally:
-            mode[0] = outside
+            mode[0], outermost_pass = outside, enclosing
 
     cdef uint64_t count_dependencies(self, Node root) except 0:
         """No Python code runs in here, so no other pass can disturb the marks left on the nodes."""
@@ -252,6 +265,16 @@ cdef class BackwardPass:
                 pair[uint64_t, int](UINT64_MAX if type(receiver) is AccumulateGrad else receiver.sequence, successor)
             )
         return 0
+
+
+def final_callbacks() -> list:
+    """The functions to call when this thread's outermost pass has succeeded. A hook may add to them."""
+    if outermost_pass == NULL:
+        raise RuntimeError("no backward pass is running")
+    cdef BackwardPass running = <BackwardPass>outermost_pass
+    if running.callbacks is None:
+        running.callbacks = []
+    return running.callbacks
 
 
 @cython.final
