@@ -24,7 +24,7 @@ def run_python(tmp_path, source):
 
 
 def test_namespace_holds_the_same_objects():
-    names = set(torch.__all__) - {"tensor"}
+    names = set(torch.__all__) - {"jit", "tensor"}
     assert {"Tensor", "nn", "optim", "zeros"} <= names <= set(dir(torch))
     assert all(getattr(torch, name) is getattr(ct, name) for name in names)
 
@@ -196,7 +196,7 @@ def test_device_questions_have_true_answers():
     present = ct.cuda.is_available()
     assert torch.accelerator.is_available() == present == (torch.version.cuda is not None)
     assert torch.accelerator.current_accelerator() == (ct.device("cuda") if present else None)
-    absent = torch.mps, torch.xpu, torch.backends.mps, torch.backends.cudnn, torch.distributed
+    absent = torch.mps, torch.xpu, torch.backends.mps, torch.backends.cudnn
     assert not any(module.is_available() for module in absent)
     assert not torch.distributed.is_initialized() and not ct.ones(1).is_xpu
 
@@ -205,9 +205,7 @@ def test_device_questions_have_true_answers():
     ("call", "message"),
     [
         (lambda: torch.onnx.export(None, (), "model.onnx"), "onnx.export is not supported"),
-        (lambda: torch.distributed.init_process_group("gloo"), "init_process_group"),
-        (lambda: torch.profiler.profile(), "profile is not supported"),
-        (lambda: torch.nn.parallel.DistributedDataParallel(None), "does not provide"),
+        (lambda: torch.profiler.schedule(), "schedule is not supported"),
         (lambda: torch.compile(abs, backend=print), "backend="),
         (lambda: torch.multiprocessing.spawn(print, join=False), "join=False"),
         (lambda: torch.ones(1, dtype=torch.complex64), "complex64, which ctensor does not"),

@@ -128,7 +128,7 @@ def test_collation_keeps_the_structure():
         (lambda: data.TensorDataset(ct.ones(1), ct.ones(2)), AssertionError, "Size mismatch"),
         (lambda: data.random_split(range(3), [2, 2]), ValueError, "add up to 3"),
         (lambda: data.DistributedSampler(range(3), 2, 2), ValueError, "rank 2"),
-        (lambda: data.DistributedSampler(range(3)), RuntimeError, "num_replicas and rank"),
+        (lambda: data.DistributedSampler(range(3)), ValueError, "init_process_group"),
     ],
 )
 def test_bad_input_is_named(make, error, message):

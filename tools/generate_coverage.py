@@ -12,7 +12,7 @@ START, END = "<!-- Written by `make stubs`. -->\n", "<!-- End of what is written
 MODULES = """
     linalg special sparse nn nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler
     optim.swa_utils distributions distributions.constraints utils.data autograd autograd.functional
-    func serialization amp cuda testing
+    func serialization amp cuda distributed testing
 """
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import ctensor
+from ctensor._launchers import find_launch
 
 __all__ = ["main"]
 
@@ -16,13 +17,18 @@ def main(argv: Sequence[str] | None = None) -> None:
     """Run the command line `argv`, by default the process's own. A failure raises `SystemExit`."""
     ours, script_arguments = _split(list(sys.argv[1:] if argv is None else argv))
     options = _parser().parse_args(ours)
-    if options.command == "run":
-        from ctensor.cli.run import run_module, run_script
+    if options.command == "run" and (launch := find_launch()):
+        from ctensor.distributed._ending import as_a_rank
 
-        if options.module is None:
-            run_script(options.script, script_arguments)
-        else:
-            run_module(options.module, script_arguments)
+        with as_a_rank(launch):
+            _run(options, script_arguments)
+    elif options.command == "run":
+        _run(options, script_arguments)
+    elif options.command == "explain":
+        from ctensor.cli.explain import explain
+
+        title = options.script if options.module is None else options.module
+        explain(lambda: _run(options, script_arguments), title, options.output)
     elif options.command == "demo":
         _demo(options)
     elif options.command == "bench":
@@ -31,6 +37,15 @@ def main(argv: Sequence[str] | None = None) -> None:
         from ctensor.cli.info import print_info
 
         print_info()
+
+
+def _run(options: argparse.Namespace, script_arguments: list[str]) -> None:
+    from ctensor.cli.run import run_module, run_script
+
+    if options.module is None:
+        run_script(options.script, script_arguments)
+    else:
+        run_module(options.module, script_arguments)
 
 
 def _demo(options: argparse.Namespace) -> None:
@@ -55,11 +70,17 @@ def _bench(options: argparse.Namespace) -> None:
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Keep what follows `run`'s script or module away from argparse, which would interpret it."""
-    if arguments[:1] != ["run"]:
+    """Keep what follows a script or module away from argparse, which would interpret it."""
+    command, rest = arguments[:1], arguments[1:]
+    if command not in (["run"], ["explain"]):
         return arguments, []
-    end = 3 if arguments[1:2] in (["-m"], ["--"]) else 2
-    return arguments[:end], arguments[end:]
+    if command == ["explain"] and "-o" in rest:
+        # The script may have an -o too. Ours is the one before its name, or else the last.
+        place = 0 if rest[0] == "-o" else max(i for i, word in enumerate(rest) if word == "-o")
+        command += rest[place : place + 2]
+        del rest[place : place + 2]
+    end = 2 if rest[:1] in (["-m"], ["--"]) else 1
+    return command + rest[:end], rest[end:]
 
 
 def _whole_number(lowest: int, limit: int) -> Callable[[str], int]:
@@ -116,9 +137,20 @@ def _parser() -> argparse.ArgumentParser:
         usage="%(prog)s (script | -m module) [argument ...]",
         description="Run a Python program in which `import torch` gives ctensor.",
     )
-    program = run.add_mutually_exclusive_group(required=True)
-    program.add_argument("script", nargs="?", help="a Python file, as for `python script`")
-    program.add_argument("-m", dest="module", metavar="module", help="as for `python -m module`")
+    _add_program(run)
+
+    explain = commands.add_parser(
+        "explain",
+        help="write a page that steps through a program's first backward pass",
+        usage="%(prog)s (script | -m module) [argument ...] -o page.html",
+        description="Run a program as `ctensor run` does, up to its first backward pass. Write one "
+        "self-contained page that steps through that pass, and stop the program.",
+    )
+    _add_program(explain)
+    explain.add_argument(
+        "-o", dest="output", metavar="page.html", required=True,
+        help="the page to write. Any other -o after the script's name is the script's own",
+    )  # fmt: skip
 
     _add_bench_options(
         commands.add_parser(
@@ -132,6 +164,12 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("info", help="print versions, the instruction set, threads and GPUs")
     return parser
+
+
+def _add_program(command: argparse.ArgumentParser) -> None:
+    program = command.add_mutually_exclusive_group(required=True)
+    program.add_argument("script", nargs="?", help="a Python file, as for `python script`")
+    program.add_argument("-m", dest="module", metavar="module", help="as for `python -m module`")
 
 
 def _add_bench_options(bench: argparse.ArgumentParser) -> None:

@@ -5,12 +5,11 @@ Each flag permits or tunes something that ctensor does not have, so setting it c
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NoReturn
 
-from ctensor.autograd.profiler import record_function
+from ctensor.autograd.profiler import ProfilerActivity, profile, record_function
 from ctensor.compat._foreach import group
 from ctensor.devices import Device
 
@@ -95,26 +94,16 @@ MODULES: dict[str, dict[str, Any]] = {
         "is_available": _always(True),
         "synchronize": _NOTHING,
     },
-    "torch.distributed": {
-        "ProcessGroup": type("ProcessGroup", (), {}),
-        "ReduceOp": enum.Enum("ReduceOp", ["SUM", "AVG", "PRODUCT", "MIN", "MAX"]),
-        "is_available": _NO,
-        "is_initialized": _NO,
-        **_unsupported(
-            "distributed",
-            "all_gather all_reduce barrier broadcast destroy_process_group get_rank "
-            "get_world_size init_process_group",
-        ),
-    },
     "torch.fx": {"wrap": unchanged, **_unsupported("fx", "symbolic_trace")},
     "torch.hub": _unsupported("hub", "download_url_to_file load load_state_dict_from_url"),
     "torch.mps": _ABSENT_DEVICE,
     "torch.nn.common_types": {f"_size_{n}_t": int | tuple[int, ...] for n in (*"123456", "any")},
     "torch.onnx": {"is_in_onnx_export": _NO, **_unsupported("onnx", "export")},
     "torch.profiler": {
-        "ProfilerActivity": enum.Enum("ProfilerActivity", ["CPU", "CUDA"]),
+        "ProfilerActivity": ProfilerActivity,
+        "profile": profile,
         "record_function": record_function,
-        **_unsupported("profiler", "profile schedule tensorboard_trace_handler"),
+        **_unsupported("profiler", "schedule tensorboard_trace_handler"),
     },
     "torch.types": {"Device": Device | str | int | None, "Number": int | float | bool},
     "torch.utils._foreach_utils": {"_group_tensors_by_device_and_dtype": group},

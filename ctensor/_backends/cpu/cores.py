@@ -15,7 +15,7 @@ def _words(path: str) -> list[str]:
         return file.read().split()
 
 
-def _quota_in_cores() -> float:
+def quota_in_cores() -> float:
     for paths in QUOTA_FILES:
         if all(os.access(path, os.R_OK) for path in paths):
             quota, period = (word for path in paths for word in _words(path))
@@ -24,10 +24,18 @@ def _quota_in_cores() -> float:
     return math.inf
 
 
-def default_thread_count() -> int:
+def usable_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def requested_thread_count() -> int:
+    """What OMP_NUM_THREADS asks for, or 0."""
     # OpenMP allows a list, with one count for each level of nesting.
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if requested.isdecimal() and int(requested) > 0:
-        return int(requested)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(cores or 1, _quota_in_cores()))
+    return int(requested) if requested.isdecimal() else 0
+
+
+def default_thread_count() -> int:
+    return requested_thread_count() or int(min(len(usable_cores()), quota_in_cores()))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 import itertools
 from collections.abc import Iterator, Sized
 
@@ -30,8 +28,10 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        num_replicas = _ask_group("get_world_size") if num_replicas is None else num_replicas
-        rank = _ask_group("get_rank") if rank is None else rank
+        from ctensor import distributed
+
+        num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
+        rank = distributed.get_rank() if rank is None else rank
         if not 0 <= rank < num_replicas:
             raise ValueError(f"Invalid rank {rank}: it must be from 0 to {num_replicas - 1}")
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank
@@ -51,12 +51,3 @@ class DistributedSampler(Sampler[int]):
     def set_epoch(self, epoch: int) -> None:
         """Choose the shuffle that later passes use."""
         self.epoch = epoch
-
-
-def _ask_group(question: str) -> int:
-    if importlib.util.find_spec("ctensor.distributed") is None:
-        raise RuntimeError(
-            "DistributedSampler needs num_replicas and rank to be given: it would ask "
-            "ctensor.distributed for them, which this version of ctensor does not have"
-        )
-    return int(getattr(importlib.import_module("ctensor.distributed"), question)())
