@@ -101,12 +101,20 @@ class _BatchNorm(_NormBase):
         momentum = self.momentum
         if momentum is None:
             momentum = 0.0 if count is None else 1 / (int(count) + 1)
-        result = F.batch_norm(
-            input, mean, variance, self.weight, self.bias, measures, momentum, self.eps
-        )
+        result = self._normalise(input, mean, variance, measures, momentum)
         if count is not None:
             count.add_(1)
         return result
+
+    def _normalise(
+        self,
+        input: Tensor,
+        mean: Tensor | None,
+        var: Tensor | None,
+        measures: bool,
+        momentum: float,
+    ) -> Tensor:
+        return F.batch_norm(input, mean, var, self.weight, self.bias, measures, momentum, self.eps)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -128,20 +136,49 @@ class BatchNorm3d(_BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """A batch norm for any number of dims. There is only one process, and so nothing to share."""
+    """A batch norm for any number of dims, which in training measures all the ranks' batches."""
 
     def __init__(
         self, num_features: int, eps: float = 1e-5, momentum: float | None = 0.1,
-        affine: bool = True, track_running_stats: bool = True, process_group: None = None,
+        affine: bool = True, track_running_stats: bool = True, process_group: Any = None,
         device: Device | str | None = None, dtype: DType | None = None, *, bias: bool = True,
     ) -> None:  # fmt: skip
-        if process_group is not None:
-            raise NotImplementedError("ctensor has no process_group to share statistics with")
         settings = eps, momentum, affine, track_running_stats
         super().__init__(num_features, *settings, device, dtype, bias=bias)
-        self.process_group = None
+        self.process_group = process_group
+
+    def _normalise(
+        self,
+        input: Tensor,
+        mean: Tensor | None,
+        var: Tensor | None,
+        measures: bool,
+        momentum: float,
+    ) -> Tensor:
+        from ctensor.distributed import get_world_size, is_initialized
+
+        group = self.process_group
+        if not (
+            self.training and input.ndim > 1 and is_initialized() and get_world_size(group) > 1
+        ):
+            return super()._normalise(input, mean, var, measures, momentum)
+        from ctensor.nn.parallel._batch_norm import SharedBatchNorm
+
+        settings = self.weight, self.bias, momentum, self.eps, group
+        result: Tensor = SharedBatchNorm.apply(input, mean, var, *settings)
+        return result
 
     @classmethod
-    def convert_sync_batchnorm(cls, module: Module, process_group: None = None) -> Module:
-        """The module itself, whose batch norms already see the whole batch."""
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """`module`, with each batch norm replaced by one of these that has the same tensors."""
+        # A subclass with its own forward may do more than normalise.
+        if isinstance(module, _BatchNorm) and type(module).forward is _BatchNorm.forward:
+            settings = module.eps, module.momentum, module.affine, module.track_running_stats
+            shared = cls(module.num_features, *settings, process_group).train(module.training)
+            for name in (*module._parameters, *module._buffers):
+                setattr(shared, name, getattr(module, name))
+            return shared
+        for name, child in list(module._modules.items()):
+            if child is not None:
+                module.add_module(name, cls.convert_sync_batchnorm(child, process_group))
         return module

@@ -1,0 +1,52 @@
+"""Many small tensors travel as one, since each collective has a fixed cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ctensor import distributed, ops
+from ctensor._core import Tensor
+
+
+def fill_buckets(tensors: Iterable[Tensor], first_limit: float, limit: float) -> list[list[Tensor]]:
+    """Group tensors of one dtype and device, in order. A group closes once it has `limit` bytes."""
+    closed: list[list[Tensor]] = []
+    filling: dict[object, tuple[list[Tensor], int]] = {}
+    for tensor in tensors:
+        kind = tensor.dtype, tensor.device
+        members, size = filling.pop(kind, ([], 0))
+        members.append(tensor)
+        size += tensor.numel() * tensor.dtype.itemsize
+        if size >= (limit if closed else first_limit):
+            closed.append(members)
+        else:
+            filling[kind] = members, size
+    return closed + [members for members, _ in filling.values()]
+
+
+class Bucket:
+    """One flat tensor, and in it a slot shaped like each of `members`."""
+
+    def __init__(self, members: Sequence[Tensor]) -> None:
+        self.members = members
+        sizes = [member.numel() for member in members]
+        self.flat = members[0].new_empty(sum(sizes))
+        parts = zip(self.flat.split(sizes), members, strict=True)
+        self.slots = [part.view(member.shape).detach() for part, member in parts]
+
+
+def copy_from_first_rank(
+    tensors: Iterable[Tensor], group: distributed.ProcessGroup, bucket_bytes: float
+) -> None:
+    # Through `data`, or a second forward pass would spoil the buffers that the first has saved.
+    memories = [tensor.data for tensor in tensors]
+    is_source = group.rank() == 0
+    for members in fill_buckets(memories, bucket_bytes, bucket_bytes):
+        bucket = Bucket(members)
+        for slot, member in zip(bucket.slots, members, strict=True) if is_source else ():
+            slot.copy_(member)
+        distributed.broadcast(bucket.flat, group=group, group_src=0)
+        for slot, member in () if is_source else zip(bucket.slots, members, strict=True):
+            # A constant, such as an expanded mask, may be impossible to write.
+            if not ops.equal(member, slot):
+                member.copy_(slot)
