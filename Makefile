@@ -2,12 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 # NumPy's idle threads would spin on the cores of the other test processes.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 PARITY_DTYPES := float64 float32 int64
 COMPILED := $(shell find ctensor -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]pp')
 KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/test_random.py \
 	tests/test_ops.py tests/test_optim.py tests/test_sparse.py
+# What an extra requires, to be installed without building ctensor again.
+extra = $$($(BIN)/python -c \
+	'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$(1)"])')
 
-.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-wheel lint stubs bench clean
+.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-wheel lint stubs bench clean chromium
 
 demo: .venv/built
 	$(BIN)/ctensor demo
@@ -30,8 +34,20 @@ test-parity: .venv/pytorch
 		xargs -P 3 -n 1 $(BIN)/python tests/pytorch/parity.py --tier 1 --least 0.99 --dtype
 
 # On a GPU if there is one, and otherwise on the stand-in driver. ALL=1 tests every dtype.
-test-cuda: .venv/cuda
+test-cuda: .venv/cuda .venv/mpi
 	PYTHON=$(BIN)/python tools/test_cuda.sh $(if $(ALL),--all-dtypes)
+
+# One process, since the tests share their jobs.
+test-distributed: .venv/mpi
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q tests/distributed
+
+# The page that `ctensor explain` writes. One process, since the tests share a browser.
+test-browser: .venv/selenium chromium
+	$(BIN)/pytest -q tests/browser
+
+chromium:
+	command -v chromium && command -v chromedriver || { $(SUDO) apt-get update -qq && \
+		$(SUDO) apt-get install -qq --no-install-recommends chromium chromium-driver >/dev/null; }
 
 test-wheel: .venv/built
 	$(BIN)/python tools/check_wheel.py
@@ -47,9 +63,9 @@ stubs: .venv/built
 	$(BIN)/python tools/generate_coverage.py
 
 # Every benchmark runs, even after one has missed its bound.
-bench: .venv/pytorch
+bench: .venv/pytorch .venv/mpi
 	status=0; $(BIN)/ctensor bench || status=1; \
-	for script in limits gemm memory scaling contention sparse startup; \
+	for script in limits gemm memory scaling contention sparse startup data_parallel; \
 	do echo; $(BIN)/python benchmarks/$$script.py || status=1; done; exit $$status
 
 clean:
@@ -72,13 +88,20 @@ clean:
 	$(BIN)/pip install -q torch==2.13.0 expecttest huggingface_hub matplotlib 'tokenizers==1.*'
 	touch $@
 
+.venv/mpi: .venv/built
+	$(BIN)/pip install -q 'mpich==5.*' $(call extra,distributed)
+	touch $@
+
 .venv/pycuda: tools/build_pycuda.sh | .venv/tools
 	tools/build_pycuda.sh $(BIN)/python .venv/wheels
 	touch $@
 
 .venv/cuda: .venv/pycuda .venv/built
-	$(BIN)/pip install -q --find-links .venv/wheels $$($(BIN)/python -c \
-		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["cuda"])')
+	$(BIN)/pip install -q --find-links .venv/wheels $(call extra,cuda)
+	touch $@
+
+.venv/selenium: | .venv/built
+	$(BIN)/pip install -q 'selenium==4.*'
 	touch $@
 
 .venv/linters: | .venv/built

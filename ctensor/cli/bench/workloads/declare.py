@@ -20,6 +20,7 @@ class Source:
 
     convert: Function  # From a NumPy array to what the library computes with.
     device: str
+    wrap: Function = lambda model: model  # What a classifier or a transformer is trained inside.
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng(0)

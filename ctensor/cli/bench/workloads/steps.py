@@ -38,6 +38,7 @@ def dense_layers(sizes: list[int], activation: Callable[[], nn.Module]) -> nn.Mo
 
 def classifier(source: Source, model: nn.Module, batch: int, *input_shape: int) -> Case:
     x, y = source.normal(batch, *input_shape), source.labels(CLASSES, batch)
+    model = source.wrap(model)
     return trainer(source, model, lambda: F.cross_entropy(model(x), y))
 
 
@@ -124,6 +125,7 @@ def transformer(
     model = nn.Sequential(
         nn.Embedding(VOCABULARY, width), *blocks, nn.LayerNorm(width), nn.Linear(width, VOCABULARY)
     )
+    model = source.wrap(model)
     x, y = source.labels(VOCABULARY, batch, length), source.labels(VOCABULARY, batch * length)
     return trainer(
         source, model, lambda: F.cross_entropy(model(x).view(-1, VOCABULARY), y), "AdamW"
