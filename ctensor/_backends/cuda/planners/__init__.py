@@ -7,6 +7,7 @@ from ctensor._backends.cuda.planners import (  # noqa: F401
     copy,
     cross_entropy,
     formulas,
+    fused,
     gemm,
     indexing,
     nonzero,

@@ -16,7 +16,8 @@ from ctensor._backends.cuda.plan import (
     blocks_for,
     plans,
 )
-from ctensor._backends.cuda.planners.elementwise import LARGE, plan_formula
+from ctensor._backends.cuda.planners.elementwise import LARGE
+from ctensor._backends.cuda.planners.formulas import plan_kernel
 from ctensor._backends.cuda.planners.layout import (
     Dim,
     as_bits,
@@ -49,7 +50,7 @@ def plan_copy(target: Operand, source: Operand, hardware: Hardware) -> list[Step
             if rows.strides[1] == 1 and min(rows.size, columns.size) >= NARROWEST_TILED:
                 batch = outer[:place] + outer[place + 1 :]
                 return [_plan_transpose(target, source, rows, columns, batch, hardware)]
-    return [plan_formula(f"formulas::Identity<{target.c_type}>", [target, source])]
+    return [plan_kernel("copy", target.dtype, [target, source])]
 
 
 def _plan_transpose(

@@ -1,4 +1,4 @@
-"""Chooses the form of elementwise.cuh's kernel that applies a formula to given operands."""
+"""Chooses the form of elementwise.cu's kernel that applies a formula to given operands."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def plan_formula(formula: str, operands: Sequence[Operand], can_fault: bool = Fa
     stored = [(stand_in if isinstance(x.data, Element) else x).c_type for x in operands]
     is_large = output.numel >= LARGE
     count = pack_size(operands)
-    if (is_large or len(set(stored)) == 1) and _fits_packs(operands, dims, count):
+    if (is_large or len(set(stored)) == 1) and fits_packs(operands, dims, count):
         rounds = 2
     elif is_large:
         count, rounds = 1, 4
@@ -46,7 +46,7 @@ def plan_formula(formula: str, operands: Sequence[Operand], can_fault: bool = Fa
     )
 
 
-def _fits_packs(operands: Sequence[Operand], dims: Sequence[Dim], count: int) -> bool:
+def fits_packs(operands: Sequence[Operand], dims: Sequence[Dim], count: int) -> bool:
     return (len(dims) == 1 or dims[0].size % count == 0) and all(
         lies_in_packs(operand, place, dims, count) or (place > 0 and dims[0].strides[place] == 0)
         for place, operand in enumerate(operands)

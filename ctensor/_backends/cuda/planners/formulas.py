@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 from ctensor import dtypes
 from ctensor._backends.cuda import plan
-from ctensor._backends.cuda.plan import C_TYPES, Launch, Request, plans
+from ctensor._backends.cuda.plan import C_TYPES, Launch, Operand, Request, plans
 from ctensor._backends.cuda.planners.elementwise import plan_formula
 from ctensor._backends.cuda.planners.layout import operands_of
+from ctensor.dtypes import DType
 
 # The 16-bit floats are computed as float32, and converted as they are loaded and stored.
 FLOATS = (dtypes.float32, dtypes.float64)
@@ -43,6 +45,7 @@ OTHERS = [
     ("bitwise_not", BOOLS, "LogicalNot"),
     ("addcmul", FLOATS + INTEGERS, "AddCMul"),
     ("addcdiv", FLOATS, "AddCDiv"),
+    ("pow", FLOATS, "Pow"),
     ("pow", INTEGERS, "IntegerPow"),
     ("bitwise_left_shift", INTEGERS, "LeftShift"),
     ("bitwise_right_shift", INTEGERS, "RightShift"),
@@ -57,32 +60,40 @@ INTEGER_DIVISIONS = {
 }
 
 
-def _plan(formula: str, request: Request) -> list[Launch]:
-    return [plan_formula(f"formulas::{formula}<{C_TYPES[request.dtype]}>", operands_of(request))]
-
-
-def _plan_integer_division(formula: str, request: Request) -> list[Launch]:
-    checked = f"elementwise::IntegerDivision<formulas::{formula}<{C_TYPES[request.dtype]}>>"
-    return [plan_formula(checked, operands_of(request), can_fault=True)]
-
-
-@plans("pow", FLOATS)
-def _plan_pow(request: Request) -> list[Launch]:
-    operands = operands_of(request)
-    formula = "elementwise::PowOfOneExponent" if operands[2].numel == 1 else "formulas::Pow"
-    return [plan_formula(f"{formula}<{C_TYPES[request.dtype]}>", operands)]
-
-
-def _register() -> None:
+def _templates() -> dict[tuple[str, DType], str]:
     namesakes = [
         (kernel, for_dtypes, "".join(map(str.capitalize, kernel.split("_"))))
         for for_dtypes, kernels in NAMESAKES.items()
         for kernel in kernels.split()
     ]
-    for kernel, for_dtypes, formula in [*namesakes, *OTHERS]:
-        plans(kernel, for_dtypes)(functools.partial(_plan, formula))
-    for kernel, formula in INTEGER_DIVISIONS.items():
-        plans(kernel, INTEGERS)(functools.partial(_plan_integer_division, formula))
+    divisions = [(kernel, INTEGERS, template) for kernel, template in INTEGER_DIVISIONS.items()]
+    rows = [*namesakes, *OTHERS, *divisions]
+    return {(kernel, dtype): name for kernel, for_dtypes, name in rows for dtype in for_dtypes}
 
 
-_register()
+_TEMPLATES = _templates()
+
+
+def can_fault(kernel: str, dtype: DType) -> bool:
+    return kernel in INTEGER_DIVISIONS and dtype in INTEGERS
+
+
+def formula_of(kernel: str, dtype: DType, operands: Sequence[Operand]) -> str:
+    """The C++ type that an elementwise kernel, or a copy, applies to these operands."""
+    template = "Identity" if kernel == "copy" else _TEMPLATES[kernel, dtype]
+    if template == "Pow" and operands[2].numel == 1:
+        return f"elementwise::PowOfOneExponent<{C_TYPES[dtype]}>"
+    formula = f"formulas::{template}<{C_TYPES[dtype]}>"
+    return f"elementwise::IntegerDivision<{formula}>" if can_fault(kernel, dtype) else formula
+
+
+def plan_kernel(kernel: str, dtype: DType, operands: Sequence[Operand]) -> Launch:
+    return plan_formula(formula_of(kernel, dtype, operands), operands, can_fault(kernel, dtype))
+
+
+def _plan(kernel: str, request: Request) -> list[Launch]:
+    return [plan_kernel(kernel, request.dtype, operands_of(request))]
+
+
+for _kernel, _dtype in _TEMPLATES:
+    plans(_kernel, [_dtype])(functools.partial(_plan, _kernel))
