@@ -11,16 +11,20 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 MOST_BYTES = 10_000_000
 LEAST_ACCURACY = 96
-# NVRTC compiles these on the user's machine.
-KERNEL_SOURCES = ("ctensor/_backends/*.hpp", "ctensor/_backends/cuda/kernels/*")
+# Read at run time: NVRTC compiles the kernels, and `ctensor explain` puts its page together.
+DATA_FILES = (
+    "ctensor/_backends/*.hpp",
+    "ctensor/_backends/cuda/kernels/*",
+    *(f"ctensor/explain/page/*.{suffix}" for suffix in ("html", "css", "js")),
+)
 
 
 def run(*command: str | Path, cwd: Path) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def require_kernel_sources(archive: Path, names: list[str]) -> None:
-    wanted = {str(x.relative_to(ROOT)) for pattern in KERNEL_SOURCES for x in ROOT.glob(pattern)}
+def require_data_files(archive: Path, names: list[str]) -> None:
+    wanted = {str(x.relative_to(ROOT)) for pattern in DATA_FILES for x in ROOT.glob(pattern)}
     if missing := wanted - set(names):
         sys.exit(f"{archive.name} lacks {', '.join(sorted(missing))}")
 
@@ -30,7 +34,7 @@ def check_sdist(folder: Path) -> None:
     run(sys.executable, "-c", build, folder, cwd=ROOT)
     (sdist,) = folder.glob("*.tar.gz")
     with tarfile.open(sdist) as archive:
-        require_kernel_sources(sdist, [name.partition("/")[2] for name in archive.getnames()])
+        require_data_files(sdist, [name.partition("/")[2] for name in archive.getnames()])
 
 
 def main(folder: Path) -> None:
@@ -38,7 +42,7 @@ def main(folder: Path) -> None:
     run(*pip_wheel, "-w", folder, ROOT, cwd=folder)
     (wheel,) = folder.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        require_kernel_sources(wheel, archive.namelist())
+        require_data_files(wheel, archive.namelist())
     check_sdist(folder)
     run(sys.executable, "-m", "venv", "env", cwd=folder)
     run(folder / "env/bin/pip", "install", wheel, cwd=folder)

@@ -30,7 +30,7 @@ def run_script(script: str, arguments: list[str]) -> None:
         with open(path, "rb") as file:
             source = file.read()
     except OSError as error:
-        print(f"ctensor run: can't open file {path!r}: {error.strerror}", file=sys.stderr)
+        print(f"ctensor: can't open file {path!r}: {error.strerror}", file=sys.stderr)
         sys.exit(2)
     main = _prepare([script, *arguments], os.path.dirname(os.path.realpath(path)))
     vars(main).update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
