@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ctensor import ops
 from ctensor._core import Tensor
+from ctensor.nn import functional as F
 from ctensor.ops.products import linear
 from ctensor.ops.recurrent import gru_gates, lstm_gates, lstm_sequence
 
@@ -68,6 +69,31 @@ def input_share(mode: str, input: Tensor, weights: Weights) -> Tensor:
     if bias is not None and weights.hidden_bias is not None and mode != "GRU":
         bias = bias + weights.hidden_bias
     return linear(input, weights.input, bias)
+
+
+def run_layers(
+    mode: str,
+    data: Tensor,
+    counts: list[int],
+    first: State,
+    layers: Sequence[Weights],
+    bidirectional: bool,
+    dropout: float,
+) -> tuple[Tensor, State]:
+    """`run` through a stack. `layers` and the states have an entry for each direction of each layer."""
+    if not counts:
+        raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
+    outputs, last = [], []
+    for place, weights in enumerate(layers):
+        backwards = bidirectional and place % 2 == 1
+        output, state = run(mode, data, counts, [x[place] for x in first], weights, backwards)
+        outputs.append(output)
+        last.append(state)
+        if backwards or not bidirectional:
+            data, outputs = ops.cat(outputs, 1) if bidirectional else output, []
+            if place + 1 < len(layers):
+                data = F.dropout(data, dropout)
+    return data, [ops.stack(parts) for parts in zip(*last, strict=True)]
 
 
 def run(

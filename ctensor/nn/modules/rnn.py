@@ -10,8 +10,7 @@ from ctensor._core import Tensor
 from ctensor._mode import Mode, is_on
 from ctensor.devices import Device
 from ctensor.dtypes import DType
-from ctensor.nn import functional as F
-from ctensor.nn.modules._recurrence import GATES, State, Weights, mode_for, run
+from ctensor.nn.modules._recurrence import GATES, State, Weights, mode_for, run_layers
 from ctensor.nn.modules.rnn_cells import GRUCell, LSTMCell, Recurrent, RNNCell, RNNCellBase
 from ctensor.nn.parameter import Parameter
 
@@ -165,23 +164,12 @@ class RNNBase(Recurrent):
         return state
 
     def _run(self, data: Tensor, counts: list[int], first: State) -> tuple[Tensor, State]:
-        if not counts:
-            raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
-        outputs, last = [], []
-        for place, tensors in enumerate(self.all_weights):
-            backwards = place % self._directions == 1
+        weights = []
+        for tensors in self.all_weights:
             projection = tensors.pop() if self.proj_size else None
-            weights = Weights(*tensors)._replace(projection=projection)
-            output, state = run(
-                self.mode, data, counts, [x[place] for x in first], weights, backwards
-            )
-            outputs.append(output)
-            last.append(state)
-            if len(outputs) == self._directions:
-                data, outputs = ops.cat(outputs, 1) if self.bidirectional else output, []
-                if place + 1 < len(self._all_weights):
-                    data = F.dropout(data, self.dropout, self.training)
-        return data, [ops.stack(parts) for parts in zip(*last, strict=True)]
+            weights.append(Weights(*tensors)._replace(projection=projection))
+        dropout = self.dropout if self.training else 0.0
+        return run_layers(self.mode, data, counts, first, weights, self.bidirectional, dropout)
 
     def extra_repr(self) -> str:
         return self._settings(
