@@ -1,0 +1,16 @@
+from typing import Any, final
+
+from ctensor.jit.ir import Graph
+
+@final
+class Code:
+    def __init__(self, graph: Graph, name: str = "") -> None: ...
+    @property
+    def name(self) -> str: ...
+
+@final
+class InterpreterState:
+    def __init__(self, code: Code) -> None: ...
+    @property
+    def code(self) -> Code: ...
+    def run(self, stack: list[Any]) -> None: ...
