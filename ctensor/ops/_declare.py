@@ -60,6 +60,7 @@ class Tangent(enum.Enum):
     REDUCING = "each element feeds one element of the result, by the slope that its rule gives"
 
 
+ELEMENTWISE: Tangent = Tangent.ELEMENTWISE
 LINEAR: Tangent = Tangent.LINEAR
 BILINEAR: Tangent = Tangent.BILINEAR
 REDUCING: Tangent = Tangent.REDUCING
@@ -195,7 +196,7 @@ def pointwise(
         op.check_integers = check_integers
         return op
 
-    return _declare(make, forms=forms, tangent=Tangent.ELEMENTWISE, **options)
+    return _declare(make, forms=forms, tangent=ELEMENTWISE, **options)
 
 
 def _with_forward(kind: type[Op], forward: Forward | None, **options: Any) -> Decorator:

@@ -9,9 +9,9 @@ from ctensor import dtypes
 from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
 from ctensor.ops._declare import (
+    ELEMENTWISE,
     EVERY_FORM,
     INTERNAL,
-    Tangent,
     composite,
     pointwise,
     primitive,
@@ -71,7 +71,7 @@ def nan_to_num(
 @primitive(
     input=lambda grad, input, other: grad.where(input != other, 0),
     other=zero,
-    tangent=Tangent.ELEMENTWISE,
+    tangent=ELEMENTWISE,
     forms=EVERY_FORM,
 )
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
