@@ -140,8 +140,6 @@ cdef class Derivative:
     cdef OpNode begin(self, Arguments* args, unsigned mode, bint in_place):
         """A node with its edges and saved arguments. `finish` gives it the result."""
         cdef OpNode node = OpNode.__new__(OpNode)
-        cdef uint64_t needs = (<Rule>self.node_name).needs if type(self.node_name) is Rule else 0
-        cdef Slot slot
         node.derivative = self
         for i in range(args.count):
             if not self.ruled >> i & 1 and requires_grad(<object>args.items[i]):
@@ -149,34 +147,54 @@ cdef class Derivative:
                     f"{self.op_name} is not differentiable with respect to argument "
                     f"'{self.parameters[i]}', which requires grad: detach() it"
                 )
-        for rule in self.rules:
-            value = <object>args.items[(<Rule>rule).argument]
-            if type(value) is tuple:
-                for tensor in <tuple>value:
-                    add_edge_to(node, tensor)
-            elif requires_grad(value):
-                add_edge_to(node, <Tensor>value)
-                # A view made under no_grad says that it requires grad, but leads nowhere.
-                if node.edges[node.edges.size() - 1].node == NULL:
-                    continue
-            else:
-                node.add_edge(None, 0)
-                continue
-            needs |= (<Rule>rule).needs
-        for i in range(self.slots.size()):
-            slot = self.slots[i]
-            value = <object>args.items[slot.argument]
-            if not needs >> i & 1:
-                node.add_saved(None, CONSTANT, 0, 0)
-            elif slot.aspect == VALUE:
-                save(node, value.clone() if in_place and slot.argument == 0 else value, mode)
-            elif slot.aspect == SHAPE:
-                node.add_saved(shape_of(value), CONSTANT, 0, 0)
-            elif slot.aspect == GEOMETRY:
-                node.add_saved((shape_of(value), value.stride(), value.storage_offset()), CONSTANT, 0, 0)
-            else:
-                node.needs_result = True
+        cdef uint64_t needs = add_edges(self, node, args)
+        if type(self.node_name) is Rule:
+            needs |= (<Rule>self.node_name).needs
+        save_needed(self, node, args, needs, mode, in_place)
         return node
+
+
+@cython.nonecheck(False)
+cdef inline int64_t add_edges(Derivative derivative, OpNode node, Arguments* args) except -1:
+    """Link the node to its arguments' nodes. Returns a bit for each slot that a rule which can run names."""
+    cdef uint64_t needs = 0
+    for rule in derivative.rules:
+        value = <object>args.items[(<Rule>rule).argument]
+        if type(value) is tuple:
+            for tensor in <tuple>value:
+                add_edge_to(node, tensor)
+        elif requires_grad(value):
+            add_edge_to(node, <Tensor>value)
+            # A view made under no_grad says that it requires grad, but leads nowhere.
+            if node.edges[node.edges.size() - 1].node == NULL:
+                continue
+        else:
+            node.add_edge(None, 0)
+            continue
+        needs |= (<Rule>rule).needs
+    return needs
+
+
+@cython.nonecheck(False)
+cdef inline int save_needed(
+    Derivative derivative, OpNode node, Arguments* args, uint64_t needs, unsigned mode, bint in_place
+) except -1:
+    """Fill the slots in `needs`, but for the result's. A target that is about to be written is copied."""
+    cdef Slot slot
+    for i in range(derivative.slots.size()):
+        slot = derivative.slots[i]
+        value = <object>args.items[slot.argument]
+        if not needs >> i & 1:
+            node.add_saved(None, CONSTANT, 0, 0)
+        elif slot.aspect == VALUE:
+            save(node, value.clone() if in_place and slot.argument == 0 else value, mode)
+        elif slot.aspect == SHAPE:
+            node.add_saved(shape_of(value), CONSTANT, 0, 0)
+        elif slot.aspect == GEOMETRY:
+            node.add_saved((shape_of(value), value.stride(), value.storage_offset()), CONSTANT, 0, 0)
+        else:
+            node.needs_result = True
+    return 0
 
 
 @cython.final
