@@ -106,6 +106,7 @@ cdef class Op:
         return 0
 
     cdef object call_forward(self, Arguments* args):
+        """The op is one step to autograd and to every feature, so they see none of the ops that it calls."""
         cdef unsigned* mode = mode_word()
         cdef unsigned outside = mode[0]
         mode[0] |= NO_GRAD | FEATURES << MUTE_SHIFT
@@ -219,9 +220,10 @@ cdef int record(Derivative derivative, Arguments* args, result, unsigned mode) e
 
 
 cdef object intercept(Op op, Arguments* args, bint in_place):
+    """Hand the call to one feature, and mute that one, so that calling the op again reaches the next."""
     cdef unsigned* mode = mode_word()
     cdef unsigned outside = mode[0], features = active_features(outside, args.flags)
-    cdef unsigned outermost = features & -features
+    cdef unsigned outermost = features & -features  # the lowest bit
     handler = interceptors[outermost]
     mode[0] |= outermost << MUTE_SHIFT
     try:

@@ -106,6 +106,7 @@ cdef int refuse_view(Tensor view, bint written_directly) except -1:
 
 
 cdef Node grad_fn(Tensor tensor):
+    """A view's node is out of date once its storage has been written, and is then made anew."""
     if tensor.base is None or tensor.node_version == tensor.storage.version:
         return tensor.node
     if tensor.node is None and not tensor.base.flags & REQUIRES_GRAD:

@@ -79,6 +79,7 @@ cdef class CopySlices(Node):
         sizes, strides, offset = self.view_geometry
         if not (owned and grad.stride() == base_strides):
             grad = grad.new_empty_strided(base_sizes, base_strides).copy_(grad)
+        # It now lies in memory as the base does, so the view's own strides pick out the written part.
         part = grad.as_strided(sizes, strides, grad.storage_offset() + offset - base_offset)
         if self.view_overlaps:
             # Elements of the view that are one in memory share its gradient.

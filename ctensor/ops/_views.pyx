@@ -137,7 +137,11 @@ cdef int infer_shape(Geometry* view, Tensor input, tuple shape) except -1:
 
 
 cdef bint find_strides(Geometry* view, Tensor input) noexcept:
-    """Deal the input's evenly spaced runs of elements out to the new dims, innermost first."""
+    """Deal the input's evenly spaced runs of elements out to the new dims, innermost first.
+
+    A run is some neighbouring dims that one stride walks: sizes (2, 3) with strides (6, 2) are a run of
+    6 at stride 2. A new dim has one stride, so there is no view if it would take from two runs.
+    """
     cdef int source = input.rank - 1
     cdef int64_t stride = 1, left = 1  # of the run being dealt
     for dim in range(view.rank - 1, -1, -1):
