@@ -1,16 +1,13 @@
 """The forward halves of the reductions."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 
-from ctensor._abi cimport BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, is_floating
-from ctensor._backends.kernel cimport Kernel, copy_elements, fill_elements, row_major_copy
+from ctensor._abi cimport BOOL, INT64, UINT8, is_floating
+from ctensor._backends.kernel cimport Kernel, fill_elements, row_major_copy
 from ctensor._core cimport Geometry, TensorBase as Tensor, code_of, new_tensor, set_geometry, shape_list
 from ctensor._geometry cimport read_geometry, read_shape, remove_dim
 from ctensor.ops._dims cimport reduced_dims
-
-from ctensor._capturing import opaque
-from ctensor.devices import CPU
 
 cdef Kernel SUM = Kernel("sum"), PROD = Kernel("prod"), VAR = Kernel("var"), NORM2 = Kernel("norm2")
 cdef Kernel AMAX = Kernel("amax"), AMIN = Kernel("amin"), ARGMAX = Kernel("argmax"), ARGMIN = Kernel("argmin")
@@ -133,26 +130,7 @@ cdef Tensor deviation(Tensor input, tuple dim, double correction, bint keepdim, 
     cdef uint64_t dims = reduced_dims(dim, input.rank)
     cdef double freedom = max(reduced_count(input, dims) - correction, 0)
     floating(input, None, "std" if take_root else "var")
-    cdef Tensor result = reduce(VAR, input, dims, keepdim, input.code, NAN, (freedom, take_root))
-    # A GPU's kernel keeps its squares in range by itself, since looking would mean waiting for it.
-    if input.storage.backend.device is CPU and input.code in (FLOAT32, BFLOAT16):
-        opaque(redo_if_out_of_range, result, input, dim, correction, keepdim, take_root, writes=1)
-    return result
-
-
-def redo_if_out_of_range(result: Tensor, input: Tensor, dim, correction, keepdim, take_root) -> None:
-    if may_have_left_float32(result, take_root):
-        copy_elements(result, deviation(converted(input, FLOAT64), dim, correction, keepdim, take_root))
-
-
-cdef bint may_have_left_float32(Tensor result, bint is_root) except -1:
-    """Whether the sum of squares behind some element overflowed, or lost digits that its root would show."""
-    cdef Tensor values = converted(result, FLOAT32)
-    cdef const float* elements = <float*>values.start
-    for i in range(values.count):
-        if elements[i] == INFINITY or is_root and elements[i] < 1e-15:
-            return True
-    return False
+    return reduce(VAR, input, dims, keepdim, input.code, NAN, (freedom, take_root))
 
 
 def var(input: Tensor, tuple dim, double correction, bint keepdim) -> Tensor:

@@ -96,18 +96,17 @@ void copy_tile(Tile& tile) {
     });
 }
 
-// Operands: out, and an input of any dtype that broadcasts to it.
-Status copy(Call& call) {
-    int item_size = std::max(ITEM_SIZES[call.operands[0].dtype], ITEM_SIZES[call.operands[1].dtype]);
-    for_each_tile(call, COPY_GRAIN_BYTES >> __builtin_ctz(item_size), [](Tile& tile) { copy_tile(tile); });
-    return OK;
-}
-
 const Family casts([](Table& table) {
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) table.push_back({"copy", dtype, copy});
 });
 
 }  // namespace
+
+Status copy(Call& call) {
+    int item_size = std::max(ITEM_SIZES[call.operands[0].dtype], ITEM_SIZES[call.operands[1].dtype]);
+    for_each_tile(call, COPY_GRAIN_BYTES >> __builtin_ctz(item_size), [](Tile& tile) { copy_tile(tile); });
+    return OK;
+}
 
 void convert(void* to, int to_dtype, const void* from, int from_dtype, int64_t count) {
     CONVERSIONS[to_dtype][from_dtype](to, from, count);

@@ -5,6 +5,9 @@
 
 namespace ctensor {
 
+// The "copy" kernel. Operands: out, and an input of any dtype that broadcasts to it.
+Status copy(Call& call);
+
 // Both runs are contiguous.
 void convert(void* to, int to_dtype, const void* from, int from_dtype, int64_t count);
 

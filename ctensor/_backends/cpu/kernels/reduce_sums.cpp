@@ -1,6 +1,10 @@
 // Reductions that add or multiply. Their operands are described in reduce.hpp.
+#include <cmath>
 #include <limits>
+#include <memory>
+#include <new>
 
+#include "casts.hpp"
 #include "reduce.hpp"
 #include "table.hpp"
 
@@ -40,6 +44,27 @@ struct Product : Accumulator<T> {
     static Status run(Call& call) { return reduce<Product>(call); }
 };
 
+// Runs a float64 reduction for float32 operands, by way of a row-major copy.
+Status reduce_in_float64(const Call& call, KernelFunction kernel) {
+    const Operand &out = call.operands[0], &input = call.operands[1];
+    std::unique_ptr<double[]> memory(new (std::nothrow) double[out.numel + input.numel]);
+    if (!memory) return OUT_OF_MEMORY;
+    int64_t strides[MAX_DIMS];
+    for (int64_t dim = input.ndim - 1, stride = 1; dim >= 0; dim--) {
+        strides[dim] = stride;
+        stride *= input.sizes[dim];
+    }
+    char *results = reinterpret_cast<char*>(memory.get()), *elements = results + out.numel * sizeof(double);
+    Operand operands[] = {{results, out.sizes, out.strides, out.numel, out.ndim, FLOAT64, true},
+                          {elements, input.sizes, strides, input.numel, input.ndim, FLOAT64, true},
+                          input};
+    Call widening{operands + 1, 2}, reducing{operands, 2, call.params};
+    copy(widening);
+    if (Status status = kernel(reducing)) return status;
+    convert(out.data, FLOAT32, results, FLOAT64, out.numel);
+    return OK;
+}
+
 // Params: [divisor, take_root]. The first pass finds the mean. The second sums the deviations from it
 // as well as their squares: the deviations would cancel but for the mean's rounding, so they measure it.
 template <class T>
@@ -68,7 +93,14 @@ struct Variance : Reducer<T, T, Vec<T>, Pair<Vec<T>>> {
     static Status run(Call& call) {
         double count = call.operands[1].numel / call.operands[0].numel;
         if (Status status = reduce(call, Sum<T>{{}, count})) return status;
-        return reduce(call, Variance{{}, T(count), T(call.params[0].real), call.params[1].integer != 0});
+        bool take_root = call.params[1].integer;
+        Status status = reduce(call, Variance{{}, T(count), T(call.params[0].real), take_root});
+        if (status || std::is_same_v<T, double>) return status;
+        // The sum of squares overflowed, or lost digits that its root would show.
+        auto is_doubtful = [=](T result) { return std::isinf(result) || (take_root && result < 1e-15); };
+        const T* results = call.operands[0].as<T>();
+        if (std::none_of(results, results + call.operands[0].numel, is_doubtful)) return OK;
+        return reduce_in_float64(call, Variance<double>::run);
     }
 };
 
