@@ -7,12 +7,13 @@ again, and otherwise by `refuse_capture`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
-from ctensor._mode import current_capture, refuse_capture
+from ctensor._mode import Mode, current_capture, refuse_capture, switch
 
-__all__ = ["Listener", "current_capture", "opaque", "refuse_capture"]
+__all__ = ["Listener", "current_capture", "opaque", "refuse_capture", "unheard"]
 
 Result = TypeVar("Result")
 
@@ -25,7 +26,13 @@ class Listener(Protocol):
     ) -> None:
         """Each operand is a tensor, None, or a number as its dtype and its bytes."""
 
-    def opaque(self, function: Callable[..., Result], args: Sequence[Any], writes: int) -> Result:
+    def opaque(
+        self,
+        function: Callable[..., Result],
+        args: Sequence[Any],
+        writes: int,
+        barrier: bool = False,
+    ) -> Result:
         """See `opaque` below."""
 
     def refuse(self, reason: str) -> None:
@@ -47,11 +54,23 @@ class Listener(Protocol):
         """A random kernel is about to advance `state`, the tensor that `generator` keeps."""
 
 
-def opaque(function: Callable[..., Result], *args: Any, writes: int = 0) -> Result:
+def opaque(
+    function: Callable[..., Result], *args: Any, writes: int = 0, barrier: bool = False
+) -> Result:
     """Call `function(*args)`, as a replay will too, whatever it does with its tensors' elements.
 
     It writes its first `writes` arguments. It returns None, or a list of new tensors whose shapes
-    depend on those of its arguments alone.
+    depend on those of its arguments alone. A `barrier` may also use tensors that outlast the step.
     """
     capture = current_capture()
-    return function(*args) if capture is None else capture.opaque(function, args, writes)
+    return function(*args) if capture is None else capture.opaque(function, args, writes, barrier)
+
+
+@contextmanager
+def unheard() -> Iterator[None]:
+    """What is done within is no part of the step."""
+    was_on = switch(Mode.CAPTURE, False)
+    try:
+        yield
+    finally:
+        switch(Mode.CAPTURE, was_on)

@@ -14,16 +14,11 @@ import ctensor.nn
 import ctensor.special
 
 # Their results have shapes that depend on values, or are Python values, in some of the samples.
-RUN_EAGERLY = set(
-    """
-    __getitem__ __setitem__ _index allclose argwhere as_strided bincount equal histogram index_put
-    isin masked_scatter masked_select matrix_exp max_pool2d nonzero repeat_interleave tensor_split
-    unique unique_consecutive where
-    binary_cross_entropy cholesky cholesky_inverse cond cov cross_entropy det eigvalsh
-    gaussian_nll_loss inv inverse lstsq lu lu_factor lu_solve lu_unpack matrix_norm matrix_power
-    matrix_rank norm pinv pinverse solve svdvals tensorinv tensorsolve
-    """.split()
-)
+RUN_EAGERLY = {
+    "__getitem__", "__setitem__", "_index", "allclose", "argwhere", "as_strided", "bincount",
+    "equal", "histogram", "index_put", "lstsq", "masked_scatter", "masked_select", "nonzero",
+    "repeat_interleave", "tensor_split", "unique", "unique_consecutive", "where",
+}  # fmt: skip
 
 
 def with_gradients(sample):

@@ -123,8 +123,12 @@ cdef class Kernel:
         return 0 if status == OK else self.refuse(status, call)
 
     cdef int refuse(self, int status, Call* call) except -1:
+        # If the step goes on, then it does so along a path that depends on values.
+        if is_captured():
+            capture.refuse("catches an error")
         if status == BROKEN_REQUIREMENT:
-            raise RuntimeError(requirements.MESSAGES[call.params[0].integer])
+            error, message = requirements.ERRORS[call.params[0].integer]
+            raise error(message)
         if status == DIVISION_BY_ZERO:
             raise RuntimeError(f"ZeroDivisionError: an integer was divided by zero in {self.name}")
         if status == INDEX_OUT_OF_RANGE:

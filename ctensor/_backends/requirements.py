@@ -1,9 +1,9 @@
-"""The messages of the checks that kernels make. A kernel reports a failed one by its number."""
+"""The errors of the checks that kernels make. A kernel reports a failed one by its number."""
 
-MESSAGES: list[str] = []
+ERRORS: list[tuple[type[Exception], str]] = []
 
 
-def number_of(message: str) -> int:
-    if message not in MESSAGES:
-        MESSAGES.append(message)
-    return MESSAGES.index(message)
+def number_of(error: type[Exception], message: str) -> int:
+    if (error, message) not in ERRORS:
+        ERRORS.append((error, message))
+    return ERRORS.index((error, message))

@@ -30,6 +30,7 @@ from ctensor.distributions.poisson import Poisson
 from ctensor.distributions.transformed_distribution import TransformedDistribution
 from ctensor.distributions.uniform import Uniform
 from ctensor.distributions.utils import _sum_rightmost, euler_constant
+from ctensor.ops._requirements import require_now
 from ctensor.ops.activations import log_sigmoid
 
 
@@ -50,10 +51,8 @@ def _one_trial(p: Trials, q: Trials) -> Tensor:
 
 @register_kl(Binomial, Binomial)
 def _binomial(p: Binomial, q: Binomial) -> Tensor:
-    if (p.total_count < q.total_count).any():
-        raise NotImplementedError(
-            "the divergence has no closed form where q has more trials than p"
-        )
+    message = "the divergence has no closed form where q has more trials than p"
+    require_now(~(p.total_count < q.total_count), message, NotImplementedError)
     return (p.total_count * _one_trial(p, q)).masked_fill(p.total_count > q.total_count, math.inf)
 
 

@@ -1,45 +1,13 @@
 """The Dirichlet distribution."""
 
 from collections.abc import Sequence
-from typing import Any, cast
 
 from ctensor import ops
 from ctensor._core import Tensor
-from ctensor.autograd import Function
 from ctensor.distributions import constraints
 from ctensor.distributions.distribution import Distribution
 
 __all__ = ["Dirichlet"]
-
-
-class _Draw(Function):
-    """Each share is a beta number, which moves at a fixed quantile as the rest shrink in step."""
-
-    @staticmethod
-    def forward(concentration: Tensor) -> Tensor:
-        return ops._sample_dirichlet(concentration)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.save_for_backward(output, *inputs)
-        ctx.save_for_forward(output, *inputs)
-
-    @staticmethod
-    def vjp(ctx: Any, *grad_outputs: Any) -> Tensor:
-        (shares, slopes), (grad,) = _shares_and_slopes(ctx), grad_outputs
-        return cast(Tensor, slopes * (grad - (shares * grad).sum(-1, True)))
-
-    @staticmethod
-    def jvp(ctx: Any, *grad_inputs: Any) -> Tensor:
-        shares, slopes = _shares_and_slopes(ctx)
-        moves: Tensor = slopes * grad_inputs[0]
-        return moves - shares * moves.sum(-1, True)
-
-
-def _shares_and_slopes(ctx: Any) -> tuple[Tensor, Tensor]:
-    shares, concentration = ctx.saved_tensors
-    total = concentration.sum(-1, True).expand_as(concentration)
-    return shares, ops._dirichlet_grad(shares, concentration, total)
 
 
 def log_beta(concentration: Tensor) -> Tensor:
@@ -86,7 +54,7 @@ class Dirichlet(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         concentration = self.concentration.expand(self._extended_shape(sample_shape))
-        return cast(Tensor, _Draw.apply(concentration))
+        return ops._sample_dirichlet(concentration)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_value(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 from ctensor._core import Tensor
@@ -11,6 +11,7 @@ from ctensor._size import Size
 from ctensor.distributions.constraints import Constraint, is_dependent
 from ctensor.distributions.utils import _Alias, lazy_property
 from ctensor.grad_mode import no_grad
+from ctensor.ops._requirements import may_fail, require_now
 
 __all__ = ["Distribution"]
 
@@ -171,11 +172,12 @@ class Distribution:
 
     def _validate_parameter(self, name: str, constraint: Constraint) -> None:
         value = getattr(self, name)
-        if not constraint.check(value).all():
-            raise ValueError(
+        valid = constraint.check(value)
+        if may_fail(valid):
+            self._require(valid, f"parameter {name}", constraint, lambda: (
                 f"Expected parameter {name} (Tensor of shape {tuple(value.shape)}) of distribution "
                 f"{self} to satisfy the constraint {constraint}, but found invalid values:\n{value}"
-            )
+            ))  # fmt: skip
 
     def _validate_sample(self, value: Tensor) -> None:
         """Refuse a `value` that has the wrong shape or lies outside the support."""
@@ -192,11 +194,20 @@ class Distribution:
                 f"Value is not broadcastable with batch_shape+event_shape: {value.shape} vs {whole}."
             )
         support = self._declared("support")
-        if support is not None and not support.check(value).all():
-            raise ValueError(
+        if support is not None and may_fail(valid := support.check(value)):
+            self._require(valid, "value argument", support, lambda: (
                 f"Expected value argument (Tensor of shape {tuple(value.shape)}) to be within the "
                 f"support ({support}) of the distribution {self}, but found invalid values:\n{value}"
-            )
+            ))  # fmt: skip
+
+    def _require(
+        self, valid: Tensor, what: str, constraint: Constraint, in_full: Callable[[], str]
+    ) -> None:
+        message = (
+            f"Expected {what} of distribution {type(self).__name__} to satisfy the constraint "
+            f"{type(constraint).__name__.lstrip('_')}, but found invalid values"
+        )
+        require_now(valid, message, ValueError, in_full)
 
     def _check_value(self, value: Tensor) -> None:
         if self._validate_args:

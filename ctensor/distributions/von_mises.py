@@ -4,12 +4,28 @@ import math
 from collections.abc import Sequence
 
 from ctensor import dtypes, ops, special
+from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor.distributions import constraints
 from ctensor.distributions.distribution import Distribution
 from ctensor.distributions.utils import alias, broadcast_all
 
 __all__ = ["VonMises"]
+
+
+def _angles_around_zero(kappa: Tensor, shape: Sequence[int]) -> list[Tensor]:
+    """By rejection from a wrapped Cauchy distribution."""
+    envelope = (1 + (1 + 4 * kappa.square()).sqrt()) / (2 * kappa)
+    angles, missing = kappa.new_zeros(shape), kappa.new_ones(shape, dtype=dtypes.bool)
+    while missing.any():
+        turn, height, side = kappa.new_empty((3, *shape)).uniform_()
+        flat = (math.pi * turn).cos()
+        cosine = (1 + envelope * flat) / (envelope + flat)
+        gap = kappa * (envelope - cosine)
+        rejected = (gap / height).log() + 1 < gap  # False for NaN, so the loop always ends.
+        angles = ops.where(rejected, angles, (side - 0.5).sign() * cosine.acos())
+        missing &= rejected
+    return [angles]
 
 
 class VonMises(Distribution):
@@ -32,18 +48,9 @@ class VonMises(Distribution):
         return 1 - special.i1e(self.concentration) / special.i0e(self.concentration)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        """Angles in [-pi, pi), by rejection from a wrapped Cauchy distribution."""
+        """Angles in [-pi, pi)."""
         shape, kappa = self._extended_shape(sample_shape), self.concentration.detach().double()
-        envelope = (1 + (1 + 4 * kappa.square()).sqrt()) / (2 * kappa)
-        angles, missing = kappa.new_zeros(shape), kappa.new_ones(shape, dtype=dtypes.bool)
-        while missing.any():
-            turn, height, side = kappa.new_empty((3, *shape)).uniform_()
-            flat = (math.pi * turn).cos()
-            cosine = (1 + envelope * flat) / (envelope + flat)
-            gap = kappa * (envelope - cosine)
-            rejected = (gap / height).log() + 1 < gap  # False for NaN, so the loop always ends.
-            angles = ops.where(rejected, angles, (side - 0.5).sign() * cosine.acos())
-            missing &= rejected
+        (angles,) = opaque(_angles_around_zero, kappa, shape)
         return ((angles + math.pi + self.loc.detach()) % math.tau - math.pi).to(self.loc.dtype)
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from ctensor._core import Tensor
 from ctensor._generator import logging_draws
 from ctensor.func._arguments import Function
 from ctensor.func._trees import leaves, leaves_matching, rebuild
+from ctensor.ops._requirements import require_now
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -77,6 +78,8 @@ def run_each(
     function: Callable[[Item], Result], items: Iterable[Item], randomness: str
 ) -> list[Result]:
     """`map`, with `vmap`'s rules for random numbers."""
+    if randomness == "different":
+        return [function(item) for item in items]
     results = []
     with logging_draws() as first_states:
         for item in items:
@@ -125,8 +128,8 @@ def _example(value: Any, dim: int | None, index: int) -> Any:
 def _batch(parts: tuple[Any, ...], dim: Any, count: int) -> Any:
     first = parts[0]
     if dim is None:
-        if not all(_is_same(part, first) for part in parts):
-            raise ValueError("vmap: a result with out_dims None differs between the examples")
+        for part in parts:
+            _require_same(part, first)
         return first
     if not isinstance(dim, int):
         raise ValueError(f"vmap: out_dims must hold only ints and None, but holds {dim!r}")
@@ -136,7 +139,10 @@ def _batch(parts: tuple[Any, ...], dim: Any, count: int) -> Any:
     return batch if count else batch.narrow(dim, 0, 0)
 
 
-def _is_same(a: Any, b: Any) -> bool:
-    if isinstance(a, Tensor) and isinstance(b, Tensor):
-        return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
-    return a is b or bool(a == b)
+def _require_same(a: Any, b: Any) -> None:
+    message = "vmap: a result with out_dims None differs between the examples"
+    are_tensors = isinstance(a, Tensor) and isinstance(b, Tensor)
+    if are_tensors and a.shape == b.shape:
+        require_now((a == b) | (a.isnan() & b.isnan()), message, ValueError)
+    elif are_tensors or not (a is b or a == b):
+        raise ValueError(message)

@@ -10,6 +10,7 @@ from ctensor._derivative import Deposit
 from ctensor.layouts import contiguous_format
 from ctensor.ops import _views
 from ctensor.ops._declare import METHOD, composite, export, view
+from ctensor.ops._requirements import require_now
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.shapes import distinct_dims, flatten, flip, repeat
 
@@ -122,9 +123,20 @@ def tile(input: Tensor, dims: Shape) -> Tensor:
     return repeat(input, (1,) * (input.ndim - len(dims)) + tuple(dims))
 
 
-def _check_output_size(total: int, output_size: int | None) -> None:
-    if output_size not in (None, total):
-        raise RuntimeError(f"output_size is {output_size}, but the repeats add up to {total}")
+def _wrong_output_size(total: int, output_size: int | None) -> str:
+    return f"output_size is {output_size}, but the repeats add up to {total}"
+
+
+def _total_of(repeats: Tensor, output_size: int | None) -> int:
+    total = repeats.sum()
+    if output_size is None:
+        return int(total)
+    require_now(
+        total == output_size,
+        "output_size is not what the repeats add up to",
+        in_full=lambda: _wrong_output_size(int(total), output_size),
+    )
+    return output_size
 
 
 @composite()
@@ -139,7 +151,8 @@ def repeat_interleave(
         input, dim = flatten(input), 0
     if repeats < 0:
         raise RuntimeError(f"repeats can not be negative, but is {repeats}")
-    _check_output_size(input.size(dim) * repeats, output_size)
+    if output_size not in (None, total := input.size(dim) * repeats):
+        raise RuntimeError(_wrong_output_size(total, output_size))
     dim = _views.wrapped_dim(input, dim)
     shape = *input.shape[: dim + 1], repeats, *input.shape[dim + 1 :]
     copies = input.unsqueeze(dim + 1).expand(shape).clone(memory_format=contiguous_format)
@@ -170,10 +183,11 @@ def repeat_positions(repeats: Tensor, *, output_size: int | None = None) -> Tens
             f"repeats must be a vector of int32 or int64, but has {repeats.ndim} dims and {repeats.dtype}"
         )
     ends = repeats.cumsum(0)
-    if ((repeats < 0) | (ends < 0)).any():
-        raise RuntimeError("repeats can not be negative, nor add up to more than an int64 holds")
-    total = int(repeats.sum())
-    _check_output_size(total, output_size)
+    require_now(
+        (repeats >= 0) & (ends >= 0),
+        "repeats can not be negative, nor add up to more than an int64 holds",
+    )
+    total = _total_of(repeats, output_size)
     # The position at each place is the number of runs that have ended by then.
     endings = repeats.new_zeros(total + 1).index_put_([ends], repeats.new_ones(()), True)
     return endings[:total].cumsum(0, dtype=repeats.dtype)

@@ -107,7 +107,7 @@ def target_weights(
     counted = target != ignore_index
     if weight is None:
         return counted.to(like.dtype)
-    return weight[target * counted].masked_fill(~counted, 0)
+    return weight.take(target * counted).masked_fill(~counted, 0)
 
 
 def _by_upstream(

@@ -10,7 +10,7 @@ from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 from ctensor._dispatch import write_out
 from ctensor._generator import Generator, draw
-from ctensor.ops._declare import FUNCTION, Tangent, export, method, primitive, zero
+from ctensor.ops._declare import ELEMENTWISE, FUNCTION, export, method, primitive, zero
 from ctensor.ops._requirements import require
 from ctensor.ops._types import Shape
 from ctensor.ops.factories import Options, factory
@@ -80,14 +80,14 @@ def _sample(kernel: Kernel, generator: Generator | None, *parameters: Tensor) ->
     return draw(kernel, given[0].new_empty(given[0].shape), generator, given=given)
 
 
-@primitive(input=zero, tangent=Tangent.ELEMENTWISE, forms=FUNCTION)
+@primitive(input=zero, tangent=ELEMENTWISE, forms=FUNCTION)
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """How many events happen, when `input` holds how many are expected."""
     require((input >= 0) & (input < math.inf), "a Poisson rate must be non-negative and finite")
     return _sample(_POISSON, generator, input)
 
 
-@primitive(count=zero, prob=zero, tangent=Tangent.ELEMENTWISE, forms=FUNCTION)
+@primitive(count=zero, prob=zero, tangent=ELEMENTWISE, forms=FUNCTION)
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """How many of `count` trials succeed, each with probability `prob`, which is kept to [0, 1]."""
     return _sample(_BINOMIAL, generator, count, prob)
@@ -95,7 +95,7 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
 
 @primitive(
     input=lambda grad, input, result: grad * _standard_gamma_grad(input, result),
-    tangent=Tangent.ELEMENTWISE,
+    tangent=ELEMENTWISE,
     forms=FUNCTION,
 )
 def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
@@ -104,7 +104,23 @@ def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor
     return _sample(_GAMMA, generator, input).clamp_(min=dtypes.finfo(input.dtype).tiny)
 
 
-@primitive(forms=FUNCTION)
+def _slopes_of_shares(input: Tensor, shares: Tensor) -> Tensor:
+    """Each share is a beta number, which moves at a fixed quantile as the rest shrink in step."""
+    return _dirichlet_grad(shares, input, input.sum(-1, True).expand_as(input))
+
+
+def _tangent_of_shares(tangent: Tensor, input: Tensor, result: Tensor) -> Tensor:
+    moves = _slopes_of_shares(input, result) * tangent
+    return moves - result * moves.sum(-1, True)
+
+
+@primitive(
+    input=lambda grad, input, result: (
+        _slopes_of_shares(input, result) * (grad - (result * grad).sum(-1, True))
+    ),
+    tangent={"input": _tangent_of_shares},
+    forms=FUNCTION,
+)
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Points strictly inside the simplex, for the concentrations along the last dim of `input`."""
     _require_one_float_dtype("dirichlet", (input,))

@@ -92,7 +92,7 @@ def isin(
         return values.new_full(values.shape, invert, dtype=dtypes.bool)
     common = dtypes.promote_types(values.dtype, known.dtype)
     known = sort(known.to(common)).values
-    nearest = known[places_among(known[:-1], values, False)]
+    nearest = known.take(places_among(known[:-1], values, False))
     return nearest != values if invert else nearest == values
 
 

@@ -30,7 +30,8 @@ class Faults:
         if status == _DIVISION_BY_ZERO:
             raise RuntimeError(f"ZeroDivisionError: an integer was divided by zero. {_WHERE}")
         if status == _BROKEN_REQUIREMENT:
-            raise RuntimeError(f"{requirements.MESSAGES[index]}. {_WHERE}")
+            error, message = requirements.ERRORS[index]
+            raise error(f"{message.removesuffix('.')}. {_WHERE}")
         if status:
             raise IndexError(
                 f"index {index} is out of bounds for a dimension with size {limit}. {_WHERE}"

@@ -3,6 +3,7 @@
 from ctensor import dtypes, linalg
 from ctensor._core import Tensor
 from ctensor.distributions.constraints._base import Constraint
+from ctensor.ops._requirements import may_be_any
 
 _TOLERANCE = 1e-6
 
@@ -69,10 +70,14 @@ class _Symmetric(_Square):
 class _PositiveSemidefinite(_Symmetric):
     def check(self, value: Tensor) -> Tensor:
         valid = super().check(value)
-        return valid & (linalg.eigvalsh(value.detach()) >= 0).all(-1) if valid.any() else valid
+        if value.size(-2) != value.size(-1) or not may_be_any(valid):
+            return valid
+        return valid & (linalg.eigvalsh(value.detach()) >= 0).all(-1)
 
 
 class _PositiveDefinite(_Symmetric):
     def check(self, value: Tensor) -> Tensor:
         valid = super().check(value)
-        return valid & (linalg.cholesky_ex(value.detach()).info == 0) if valid.any() else valid
+        if value.size(-2) != value.size(-1) or not may_be_any(valid):
+            return valid
+        return valid & (linalg.cholesky_ex(value.detach()).info == 0)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ctensor import _mode
 from ctensor._backends.kernel import Kernel, report_launches_to
+from ctensor._capturing import unheard
 from ctensor._core import Tensor
 from ctensor._dispatch import Op, interceptors
 from ctensor._mode import Mode, current_capture, switch
@@ -109,8 +110,12 @@ class Capture:
         barrier: bool = False,
     ) -> Result:
         self.meet_all(args)
-        with _unheard():
-            returned: Any = function(*args)
+        try:
+            with unheard():
+                returned: Any = function(*args)
+        except Exception:
+            self.refuse("catches an error")
+            raise
         if not self.refusal:
             self.recorder.add_host_call(function, args, writes, returned or (), barrier)
         return returned  # type: ignore[no-any-return]
@@ -144,7 +149,7 @@ class Capture:
 
     def filled(self, tensor: Tensor) -> None:
         if not self.refusal and tensor.numel():
-            with _unheard():
+            with unheard():
                 snapshot = tensor.clone()
             self.recorder.add_literal(tensor, snapshot)
 
@@ -152,15 +157,6 @@ class Capture:
         if not self.state.is_old(state):
             self.refuse("makes a random generator")
         self.recorder.generators[self.recorder.region_of(state).buffer] = generator
-
-
-@contextmanager
-def _unheard() -> Iterator[None]:
-    was_on = switch(Mode.CAPTURE, False)
-    try:
-        yield
-    finally:
-        switch(Mode.CAPTURE, was_on)
 
 
 def _intercept(op: Op, args: tuple[Any, ...], in_place: bool) -> Any:

@@ -110,7 +110,8 @@ class HostCall:
 
     @property
     def written(self) -> list[Region]:
-        return [*self.operands[: self.writes], *self.results]
+        given = [each for each in self.operands[: self.writes] if type(each) is Region]
+        return [*given, *self.results]
 
     def on(self, operands: Sequence[Any]) -> HostCall:
         return HostCall(self.function, operands, self.writes, self.results, self.barrier)

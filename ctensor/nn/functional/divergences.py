@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from ctensor._core import Tensor
 from ctensor.nn.functional._reduction import chosen, loss, reduced
 from ctensor.ops import cat, logaddexp, stack, xlogy
+from ctensor.ops._requirements import may_be_any, require_now
 from ctensor.ops._types import Operand
 from ctensor.ops.copies import widened
 from ctensor.ops.ranges import positions
@@ -74,8 +75,8 @@ def gaussian_nll_loss(
             f"a var of shape {list(var.shape)} does not fit an input of shape {list(input.shape)}"
         )
     is_negative = var < 0
-    if var.is_cpu and is_negative.any():
-        raise ValueError("var has negative entries")
+    if var.is_cpu and may_be_any(is_negative):
+        require_now(~is_negative, "var has negative entries", ValueError)
     # The gradient passes through the floor, so that a variance under it can still grow.
     var = var.detach().clamp_min(eps).masked_fill(is_negative, math.nan) + (var - var.detach())
     losses = (var.log() + (input - target).square() / var) / 2

@@ -8,6 +8,7 @@ from ctensor import dtypes
 from ctensor._core import Tensor
 from ctensor.nn.functional._reduction import chosen, loss, reduced, weighted
 from ctensor.ops import classification, likelihoods
+from ctensor.ops._requirements import may_be_any, require_now
 from ctensor.ops.regression import huber, mean_squared_error
 
 __all__ = [
@@ -93,10 +94,10 @@ def binary_cross_entropy(
     _require_one_shape(input, target)
     losses = weighted(likelihoods.log_loss(input, target), weight)
     result = reduced(losses, chosen(size_average, reduce, reduction))
-    if result.is_cpu and result.isnan().any():
+    if result.is_cpu and may_be_any(result.isnan()):
         for name, values in ("input", input), ("target", target):
-            if not ((values >= 0) & (values <= 1)).all():
-                raise RuntimeError(f"all elements of {name} should be between 0 and 1")
+            message = f"all elements of {name} should be between 0 and 1"
+            require_now((values >= 0) & (values <= 1), message)
     return result
 
 

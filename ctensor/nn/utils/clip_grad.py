@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterable
 from ctensor import ops
 from ctensor._core import Tensor
 from ctensor.grad_mode import no_grad
+from ctensor.ops._requirements import require_now
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
@@ -31,10 +32,11 @@ def get_total_norm(
         return ops.zeros(())
     device = norms[0].device
     total = ops.stack([norm.to(device) for norm in norms]).norm(order)
-    if error_if_nonfinite and not total.isfinite():
-        raise RuntimeError(
+    if error_if_nonfinite:
+        require_now(
+            total.isfinite(),
             f"The total norm of order {order} for gradients from `parameters` is non-finite, so "
-            "it cannot be clipped. Pass error_if_nonfinite=False to scale by it all the same."
+            "it cannot be clipped. Pass error_if_nonfinite=False to scale by it all the same.",
         )
     return total
 

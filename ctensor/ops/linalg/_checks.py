@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+
 from ctensor import dtypes
 from ctensor._core import Tensor
+from ctensor.ops._requirements import may_be_any, require_now
 
 
 class LinAlgError(RuntimeError):
@@ -74,8 +77,13 @@ def check_system(op: str, A: Tensor, B: Tensor, left: bool = True) -> None:
 
 def check_info(op: str, info: Tensor, complaint: str) -> None:
     """Raise for the first matrix whose `info` is not zero. `complaint` may quote it, as `{0}`."""
-    if info.any() if info.ndim else info:
-        codes = info.flatten()
-        first = int(codes.nonzero()[0])
-        place = f"(Batch element {first}): " if info.ndim else ""
-        raise LinAlgError(f"{op}: {place}{complaint.format(int(codes[first]))}")
+    if may_be_any(info):
+        in_full = functools.partial(_first_complaint, op, info, complaint)
+        require_now(info == 0, f"{op}: {complaint.format('k')}", LinAlgError, in_full)
+
+
+def _first_complaint(op: str, info: Tensor, complaint: str) -> str:
+    codes = info.flatten()
+    first = int(codes.nonzero()[0])
+    place = f"(Batch element {first}): " if info.ndim else ""
+    return f"{op}: {place}{complaint.format(int(codes[first]))}"

@@ -24,6 +24,7 @@ from ctensor._interop import from_numpy, shareable
 from ctensor.layouts import contiguous_format
 from ctensor.ops._types import Shape
 from ctensor.ops.copies import cat
+from ctensor.ops.linalg._checks import LinAlgError
 from ctensor.ops.shapes import broadcast_shapes
 
 
@@ -49,15 +50,20 @@ def host_copy_and_partner(B: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
     return host_copy(B), A
 
 
-def with_numpy(routine: Callable[..., Any], A: Tensor, **options: Any) -> list[Tensor]:
+def with_numpy(op: str, routine: Callable[..., Any], A: Tensor, **options: Any) -> list[Tensor]:
     """The results of a NumPy routine on the elements of `A`, as tensors on its device."""
-    return [from_host(result, A) for result in opaque(_call_numpy, routine, A, options)]
+    return [from_host(result, A) for result in opaque(_call_numpy, op, routine, A, options)]
 
 
-def _call_numpy(routine: Callable[..., Any], A: Tensor, options: dict[str, Any]) -> list[Tensor]:
-    # NumPy works in float64, and would warn of a result that float32 cannot hold.
-    with np.errstate(over="ignore"):
-        found = routine(A.numpy(force=True), **options)
+def _call_numpy(
+    op: str, routine: Callable[..., Any], A: Tensor, options: dict[str, Any]
+) -> list[Tensor]:
+    try:
+        # NumPy works in float64, and would warn of a result that float32 cannot hold.
+        with np.errstate(over="ignore"):
+            found = routine(A.numpy(force=True), **options)
+    except np.linalg.LinAlgError as error:
+        raise LinAlgError(f"{op}: The algorithm failed to converge.") from error
     arrays = found if isinstance(found, tuple) else [found]
     return [from_numpy(shareable(array)) for array in arrays]
 

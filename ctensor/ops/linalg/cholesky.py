@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
+from ctensor.ops._requirements import may_fail
 from ctensor.ops.linalg._checks import check_info, check_square, check_system
 from ctensor.ops.linalg._host import from_host, host_copy
 from ctensor.ops.linalg._matrices import (
@@ -69,7 +70,7 @@ def factor(op: str, A: Tensor, upper: bool) -> Tensor:
     check_square(op, A)
     L = cholesky_factor(A.mT if upper else A)
     positive = diagonal_of(L) > 0
-    if not positive.all():
+    if may_fail(positive):
         check_info(op, first_place(~positive), _NOT_DEFINITE)
     return L.mT if upper else L
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from ctensor._capturing import current_capture, opaque
 from ctensor._core import Tensor
+from ctensor._mode import Mode, is_on
+from ctensor.grad_mode import is_grad_enabled
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops.linalg._checks import check_square
 from ctensor.ops.linalg._matrices import diagonal_of, identity
@@ -39,6 +42,10 @@ def _cofactors_without_inverse(A: Tensor) -> Tensor:
 
 def _cofactors(A: Tensor, LU: Tensor, pivots: Tensor, result: Tensor) -> Tensor:
     """The slopes of the determinant, which a singular matrix has too."""
+    if current_capture() is not None and not is_grad_enabled() and not is_on(Mode.DUAL):
+        # Nothing differentiates them, so a replay can choose its formula afresh.
+        found: list[Tensor] = opaque(lambda *args: [_cofactors(*args)], A, LU, pivots, result)
+        return found[0]
     singular = result == 0
     if not singular.any():
         return result[..., None, None] * _inverse_transpose(A, LU, pivots)

@@ -10,8 +10,9 @@ import numpy as np
 
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
+from ctensor.ops._requirements import may_be_any
 from ctensor.ops._types import Shape
-from ctensor.ops.linalg._checks import LinAlgError, check_square
+from ctensor.ops.linalg._checks import check_square
 from ctensor.ops.linalg._host import pack, unpack, with_numpy
 from ctensor.ops.linalg._matrices import diagonal_of, finite_matrices, over_gaps, symmetric_part
 
@@ -25,13 +26,10 @@ def _decompose(routine: Callable[..., Any], A: Tensor) -> list[Tensor]:
     """LAPACK promises nothing for a matrix that is not finite, so it sees none: those give NaN."""
     lower = A.tril()
     spoiled = ~finite_matrices(lower)
-    try:
-        parts = with_numpy(routine, lower.masked_fill_(spoiled[..., None, None], 0))
-    except np.linalg.LinAlgError as error:
-        raise LinAlgError("linalg.eigh: The algorithm failed to converge.") from error
-    if spoiled.any():
+    parts = with_numpy("linalg.eigh", routine, lower.masked_fill_(spoiled[..., None, None], 0))
+    if may_be_any(spoiled):
         for part in parts:
-            part[spoiled] = math.nan
+            part.masked_fill_(spoiled[(..., *[None] * (part.ndim - spoiled.ndim))], math.nan)
     return parts
 
 

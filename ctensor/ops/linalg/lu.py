@@ -12,6 +12,7 @@ from ctensor import dtypes
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, LINEAR, composite, primitive
+from ctensor.ops._requirements import require_now
 from ctensor.ops.linalg._checks import check_info, check_matrices, check_system
 from ctensor.ops.linalg._host import from_host, host_copy, host_copy_and_partner
 from ctensor.ops.linalg._matrices import identity, with_columns
@@ -136,8 +137,8 @@ def _check_pivots(op: str, LU: Tensor, pivots: Tensor) -> None:
             f"{op}: pivots must be int32 of shape {list(shape)}, as lu_factor gives them, "
             f"but are {pivots.dtype.name} of shape {list(pivots.shape)}"
         )
-    if ((pivots < 1) | (pivots > rows)).any():
-        raise RuntimeError(f"{op}: pivots count rows from 1, so they must lie between 1 and {rows}")
+    message = f"{op}: pivots count rows from 1, so they must lie between 1 and {rows}"
+    require_now((pivots >= 1) & (pivots <= rows), message)
 
 
 @composite(forms=INTERNAL)

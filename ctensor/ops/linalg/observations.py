@@ -6,7 +6,9 @@ import math
 import warnings
 
 from ctensor import dtypes
+from ctensor._capturing import opaque
 from ctensor._core import Tensor
+from ctensor.ops._requirements import require_now
 from ctensor.ops.copies import cat, widened
 from ctensor.ops.linalg._checks import check_matrices
 from ctensor.ops.shapes import broadcast_shapes
@@ -59,8 +61,12 @@ def _check_weights(name: str, weights: Tensor, count: int, floating: bool) -> No
     if weights.is_floating_point() != floating or weights.dtype is dtypes.bool:
         kind = "a floating point" if floating else "an integral"
         raise RuntimeError(f"cov(): {name} must have {kind} dtype, not {weights.dtype}")
-    if (weights < 0).any():
-        raise RuntimeError(f"cov(): {name} cannot be negative")
+    require_now(~(weights < 0), f"cov(): {name} cannot be negative")
+
+
+def _warn_unless_positive(freedom: Tensor) -> None:
+    if freedom <= 0:
+        warnings.warn("cov(): degrees of freedom is <= 0", stacklevel=5)
 
 
 def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tensor | None) -> Tensor:
@@ -78,12 +84,11 @@ def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tenso
             _check_weights(name, given, rows.size(1), floating=name == "aweights")
             weights = weights * given.to(wide.dtype)
     total = weights.sum()
-    if rows.size(1) and total == 0:
-        raise RuntimeError("cov(): weights sum to zero, can't be normalized")
+    if rows.size(1):
+        require_now(total != 0, "cov(): weights sum to zero, can't be normalized")
     lost = 1 if aweights is None else (weights * aweights.to(wide.dtype)).sum() / total
     freedom = total - correction * lost
-    if freedom <= 0:
-        warnings.warn("cov(): degrees of freedom is <= 0", stacklevel=3)
+    opaque(_warn_unless_positive, freedom)
     centred = wide - (wide * weights).sum(1, True) / total
     return ((centred * weights) @ centred.mT / freedom.clamp_min(0)).squeeze().to(rows.dtype)
 

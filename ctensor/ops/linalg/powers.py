@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops.copies import cat
@@ -43,6 +44,13 @@ def _exponential_series(A: Tensor) -> Tensor:
     return total
 
 
+def _squared(A: Tensor, times: Tensor) -> list[Tensor]:
+    power = A.clone()
+    for done in range(int(times.max())):
+        power = (power @ power).where(times > done, power)
+    return [power]
+
+
 def _tangent(tangent: Tensor, A: Tensor) -> Tensor:
     """The exponential of `[[A, tangent], [0, A]]` has the derivative in its upper right block."""
     size = A.size(-1)
@@ -65,7 +73,5 @@ def linalg_matrix_exp(A: Tensor) -> Tensor:
     norms = wide.abs().sum(-2, True).amax(-1, True)
     spoiled = ~norms.isfinite()
     halvings = norms.masked_fill(spoiled, 1).clamp_min(1).log2().ceil()
-    result = _exponential_series(wide * 0.5**halvings)
-    for done in range(int(halvings.max())):
-        result = (result @ result).where(halvings > done, result)
+    (result,) = opaque(_squared, _exponential_series(wide * 0.5**halvings), halvings)
     return result.masked_fill(spoiled, math.nan).to(A.dtype)

@@ -64,7 +64,7 @@ def packed_qr(A: Tensor, mode: str) -> Tensor:
     """What NumPy's `qr` gives: see Note [Packed factors]. The rules are not for a wide matrix."""
     if A.numel() == 0 and mode != "complete":  # NumPy would visit each empty matrix of a batch.
         return A.new_empty(0)
-    return pack(with_numpy(np.linalg.qr, A, mode=mode))
+    return pack(with_numpy("linalg.qr", np.linalg.qr, A, mode=mode))
 
 
 @composite(forms=INTERNAL)

@@ -10,7 +10,7 @@ import numpy as np
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite, primitive
 from ctensor.ops._types import Shape
-from ctensor.ops.linalg._checks import LinAlgError, check_info, check_matrices
+from ctensor.ops.linalg._checks import check_info, check_matrices
 from ctensor.ops.linalg._host import pack, unpack, with_numpy
 from ctensor.ops.linalg._matrices import diagonal_of, finite_matrices, over_gaps, with_columns
 
@@ -34,10 +34,7 @@ class SVDWithV(NamedTuple):
 def _decompose(A: Tensor, **options: bool) -> list[Tensor]:
     # LAPACK may never return from a matrix that holds an infinity.
     check_info("linalg.svd", ~finite_matrices(A), _NOT_FINITE)
-    try:
-        return with_numpy(np.linalg.svd, A, **options)
-    except np.linalg.LinAlgError as error:
-        raise LinAlgError("linalg.svd: The algorithm failed to converge.") from error
+    return with_numpy("linalg.svd", np.linalg.svd, A, **options)
 
 
 def _factors(packed: Tensor, shape: Shape, full: bool) -> SVD:
