@@ -8,9 +8,12 @@ from typing import Any, Protocol
 
 from ctensor import dtypes, ops
 from ctensor._backends import cuda
+from ctensor._capturing import opaque, refuse_capture
 from ctensor._core import Tensor
 from ctensor.devices import Device, as_device
 from ctensor.grad_mode import no_grad
+
+_DECIDES_IN_PYTHON = "uses a GradScaler for more than scale(): call the rest after the step"
 
 
 class Optimizer(Protocol):
@@ -69,12 +72,18 @@ class GradScaler:
         if not isinstance(outputs, Tensor):
             return type(outputs)(map(self.scale, outputs))
         # As a tensor, it widens a float16 loss, which could not hold the product.
-        return outputs * outputs.new_full((), self._scale, dtype=dtypes.float32)
+        factor = outputs.new_empty((), dtype=dtypes.float32)
+        opaque(self._write_scale, factor, writes=1)
+        return outputs * factor
+
+    def _write_scale(self, factor: Tensor) -> None:
+        factor.fill_(self._scale)
 
     def unscale_(self, optimizer: Optimizer) -> None:
         """Divide the optimizer's gradients by the scale now, so that they can be clipped."""
         if not self._enabled:
             return
+        refuse_capture(_DECIDES_IN_PYTHON)
         if id(optimizer) in self._unscaled:
             raise RuntimeError(
                 "unscale_() or step() has already been called on this optimizer since the last update()."
@@ -110,6 +119,7 @@ class GradScaler:
         """End an iteration: shrink the scale after an overflow, and grow it after a long run without."""
         if not self._enabled:
             return
+        refuse_capture(_DECIDES_IN_PYTHON)
         if new_scale is not None:
             self._scale = float(new_scale)
         elif not self._unscaled:
@@ -130,7 +140,10 @@ class GradScaler:
 
     def get_scale(self) -> float:
         """What the loss is multiplied by now."""
-        return self._scale if self._enabled else 1.0
+        if not self._enabled:
+            return 1.0
+        refuse_capture(_DECIDES_IN_PYTHON)
+        return self._scale
 
     def get_growth_factor(self) -> float:
         """What the scale is multiplied by after `growth_interval` steps without an overflow."""

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor.devices import Device
 from ctensor.dtypes import int64
@@ -107,17 +108,24 @@ class AveragedModel(Module):
         copied = _paired(self.module.buffers(), model.buffers())
         if self.use_buffers:
             averaged, copied = averaged + copied, []
-        if self.n_averaged == 0:
-            copied += averaged
-        elif self.avg_fn is not None:
-            for ours, theirs in averaged:
-                ours.copy_(self.avg_fn(ours, theirs, self.n_averaged.to(ours.device)))
-        else:
-            blend = self.multi_avg_fn or get_swa_multi_avg_fn()
-            blend([pair[0] for pair in averaged], [pair[1] for pair in averaged], self.n_averaged)
+        averages, newest = [pair[0] for pair in averaged], [pair[1] for pair in averaged]
+        tensors = self.n_averaged, *averages, *newest
+        opaque(self._take_in, *tensors, writes=1 + len(averages), barrier=True)
         for ours, theirs in copied:
             ours.copy_(theirs)
-        self.n_averaged += 1
+
+    @no_grad()
+    def _take_in(self, count: Tensor, *tensors: Tensor) -> None:
+        averages, newest = list(tensors[: len(tensors) // 2]), list(tensors[len(tensors) // 2 :])
+        if count == 0:
+            for ours, theirs in zip(averages, newest, strict=True):
+                ours.copy_(theirs)
+        elif self.avg_fn is not None:
+            for ours, theirs in zip(averages, newest, strict=True):
+                ours.copy_(self.avg_fn(ours, theirs, count.to(ours.device)))
+        else:
+            (self.multi_avg_fn or get_swa_multi_avg_fn())(averages, newest, count)
+        count.add_(1)
 
 
 def _paired(ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> list[tuple[Tensor, Tensor]]:

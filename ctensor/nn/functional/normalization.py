@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor.nn.functional._pooling import average
 from ctensor.ops._norms import check_parameter, new_wide, wide_dtype
@@ -27,7 +28,7 @@ def batch_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     training: bool = False,
-    momentum: float = 0.1,
+    momentum: float | Tensor = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
     """Standardise each channel of an (N, C, ...) input, then scale and shift it.
@@ -56,8 +57,19 @@ def batch_norm(
     check_parameter("weight", weight, channels, input)
     check_parameter("bias", bias, channels, input)
     mean, variance = new_wide(input, channels), new_wide(input, channels)
-    measure_batch(input.detach(), mean, variance, running_mean, running_var, momentum)
+    if isinstance(momentum, Tensor):
+        # The kernel takes a number, which a replay has to read afresh.
+        opaque(_measure, mean, variance, running_mean, running_var, input, momentum, writes=4)
+    else:
+        measure_batch(input.detach(), mean, variance, running_mean, running_var, momentum)
     return native_batch_norm(input, mean, variance, weight, bias, eps, True)
+
+
+def _measure(
+    mean: Tensor, variance: Tensor, running_mean: Tensor | None, running_var: Tensor | None,
+    input: Tensor, momentum: Tensor,
+) -> None:  # fmt: skip
+    measure_batch(input.detach(), mean, variance, running_mean, running_var, momentum.item())
 
 
 def instance_norm(

@@ -190,9 +190,18 @@ def _watch_backward(module: Module) -> BackwardHooks | None:
     return BackwardHooks(module, before, after)
 
 
+class WeightHook:
+    """A forward pre-hook of ours that only computes a tensor, so that a replay need not call it."""
+
+
+def _has_users_hooks(module: Module) -> bool:
+    hooks = [hook for name in _CALL_TABLES for hook in getattr(module, name).values()]
+    return bool(GLOBAL_HOOKS) or not all(isinstance(hook, WeightHook) for hook in hooks)
+
+
 def call_with_hooks(module: Module, args: Arguments, kwargs: Keywords) -> Any:
     # Not `refuse_capture`, since a trace can record what the hooks compute.
-    if (capture := current_capture()) is not None:
+    if (capture := current_capture()) is not None and _has_users_hooks(module):
         capture.refuse("calls a module that has hooks")
     # Hooks are run from copies of their tables, since a hook may remove itself.
     output = None

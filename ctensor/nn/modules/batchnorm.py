@@ -98,9 +98,9 @@ class _BatchNorm(_NormBase):
             count = self.num_batches_tracked
         elif self.training:
             mean = variance = None
-        momentum = self.momentum
+        momentum: float | Tensor | None = self.momentum
         if momentum is None:
-            momentum = 0.0 if count is None else 1 / (int(count) + 1)
+            momentum = 0.0 if count is None else (count + 1).double().reciprocal()
         result = self._normalise(input, mean, variance, measures, momentum)
         if count is not None:
             count.add_(1)
@@ -112,7 +112,7 @@ class _BatchNorm(_NormBase):
         mean: Tensor | None,
         var: Tensor | None,
         measures: bool,
-        momentum: float,
+        momentum: float | Tensor,
     ) -> Tensor:
         return F.batch_norm(input, mean, var, self.weight, self.bias, measures, momentum, self.eps)
 
@@ -153,7 +153,7 @@ class SyncBatchNorm(_BatchNorm):
         mean: Tensor | None,
         var: Tensor | None,
         measures: bool,
-        momentum: float,
+        momentum: float | Tensor,
     ) -> Tensor:
         from ctensor.distributed import get_world_size, is_initialized
 
@@ -164,7 +164,7 @@ class SyncBatchNorm(_BatchNorm):
             return super()._normalise(input, mean, var, measures, momentum)
         from ctensor.nn.parallel._batch_norm import SharedBatchNorm
 
-        settings = self.weight, self.bias, momentum, self.eps, group
+        settings = self.weight, self.bias, float(momentum), self.eps, group
         result: Tensor = SharedBatchNorm.apply(input, mean, var, *settings)
         return result
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
+from ctensor._capturing import current_capture
 from ctensor._core import Tensor
 from ctensor.grad_mode import no_grad
 from ctensor.nn.modules.container import ModuleDict, ModuleList
@@ -20,7 +21,13 @@ __all__ = [
     "remove_parametrizations", "type_before_parametrizations",
 ]  # fmt: skip
 
-_cache: ContextVar[dict[Module, Tensor] | None] = ContextVar("parametrized values", default=None)
+
+class _Cache(NamedTuple):
+    values: dict[Module, Tensor]
+    capture: object  # that of the compiled step in which it was opened
+
+
+_cache: ContextVar[_Cache | None] = ContextVar("parametrized values", default=None)
 
 
 class ParametrizationList(ModuleList):
@@ -151,8 +158,7 @@ def type_before_parametrizations(module: Module) -> type:
 @contextmanager
 def cached() -> Iterator[None]:
     """Within this block, each parametrized tensor is computed only when it is first read."""
-    outer = _cache.get()
-    token = _cache.set({} if outer is None else outer)
+    token = _cache.set(_cache.get() or _Cache({}, current_capture()))
     try:
         yield
     finally:
@@ -160,12 +166,14 @@ def cached() -> Iterator[None]:
 
 
 def _read(module: Module, name: str) -> Any:
-    functions, values = module.parametrizations[name], _cache.get()
-    if values is None:
+    functions, opened = module.parametrizations[name], _cache.get()
+    if opened is None:
         return functions()
-    if functions not in values:
-        values[functions] = functions()
-    return values[functions]
+    if (capture := current_capture()) not in (None, opened.capture):
+        capture.refuse("is called inside parametrize.cached(): open that within the step")
+    if functions not in opened.values:
+        opened.values[functions] = functions()
+    return opened.values[functions]
 
 
 def _update_class(module: Module) -> None:

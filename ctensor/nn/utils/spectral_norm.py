@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, cast
 
 from ctensor._core import Tensor
+from ctensor.nn.modules._hooks import WeightHook
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
 from ctensor.nn.utils import _weights
@@ -13,7 +14,7 @@ from ctensor.nn.utils._weights import M
 __all__ = ["SpectralNorm", "remove_spectral_norm", "spectral_norm"]
 
 
-class SpectralNorm:
+class SpectralNorm(WeightHook):
     """The hook that computes the weight before each call."""
 
     def __init__(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ctensor._core import Tensor
+from ctensor.nn.modules._hooks import WeightHook
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
 from ctensor.nn.utils._weights import M, lengths, own_parameter, pop_hook, with_lengths
@@ -10,7 +11,7 @@ from ctensor.nn.utils._weights import M, lengths, own_parameter, pop_hook, with_
 __all__ = ["WeightNorm", "remove_weight_norm", "weight_norm"]
 
 
-class WeightNorm:
+class WeightNorm(WeightHook):
     """The hook that computes the weight before each call."""
 
     def __init__(self, name: str, dim: int | None) -> None:
