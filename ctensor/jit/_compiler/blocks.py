@@ -11,7 +11,7 @@ from ctensor.jit._compiler.broadcasting import merged
 from ctensor.jit._compiler.tape import Buffer, Group, Launch, Local, Operand, Region
 
 BLOCK_ELEMENTS = 2048
-FEWEST_ELEMENTS = 8 * BLOCK_ELEMENTS
+FEWEST_ELEMENTS = 4 * BLOCK_ELEMENTS
 
 _FUSED = Kernel("fused")
 
