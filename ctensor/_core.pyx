@@ -60,32 +60,40 @@ cdef class TensorBase:
 
     @property
     def shape(self) -> Size:
+        """The size of each dim."""
         return fill_tuple(PyType_GenericAlloc(<PyTypeObject*>SizeType, self.rank), self.rank, self.sizes)
 
     @property
     def ndim(self) -> int:
+        """How many dims it has."""
         return self.rank
 
     @property
     def dtype(self):
+        """The type of its elements."""
         return DTYPES[self.code]
 
     @property
     def device(self):
+        """Where its elements are."""
         return self.storage.backend.device
 
     @property
     def layout(self):
+        """`strided` or `sparse_coo`."""
         return sparse_coo if self.flags & SPARSE else strided
 
     @property
     def is_sparse(self) -> bool:
+        """Whether its layout is `sparse_coo`."""
         return self.flags & SPARSE != 0
 
     def dim(self) -> int:
+        """How many dims it has."""
         return self.rank
 
     def numel(self) -> int:
+        """How many elements it has."""
         return self.count
 
     def size(self, dim=None):
@@ -98,6 +106,7 @@ cdef class TensorBase:
         return as_tuple(self.rank, self.strides) if dim is None else self.strides[existing_dim(self, dim)]
 
     def storage_offset(self) -> int:
+        """How many elements of its storage come before its first."""
         return self.offset
 
     def data_ptr(self) -> int:
@@ -117,6 +126,7 @@ cdef class TensorBase:
         return all([self.sizes[dim] == 1 or self.strides[dim] == wanted[dim] for dim in range(self.rank)])
 
     def is_floating_point(self) -> bool:
+        """Whether its dtype is a float of any width."""
         return is_floating(self.code)
 
     def is_inference(self) -> bool:

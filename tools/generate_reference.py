@@ -1,0 +1,166 @@
+"""Write docs/reference/ from the public names: each one's parameters, and how its docstring begins.
+
+With --check, write nothing, and exit 1 if a page is out of date.
+"""
+
+import enum
+import importlib
+import inspect
+import sys
+from pathlib import Path
+
+import ctensor
+
+FOLDER = Path(__file__).parent.parent / "docs/reference"
+# Each page, and the modules on it.
+PAGES = {
+    "ctensor": "",
+    "Tensor": None,
+    "autograd": "autograd autograd.forward_ad autograd.functional autograd.graph autograd.profiler func",
+    "nn": "nn nn.init nn.utils nn.utils.rnn nn.utils.parametrize nn.utils.parametrizations nn.parallel",
+    "functional": "nn.functional",
+    "optim": "optim optim.lr_scheduler optim.swa_utils amp",
+    "mathematics": "linalg special sparse",
+    "distributions": "distributions distributions.constraints",
+    "data": "utils.data utils.checkpoint utils.dlpack utils.tensorboard serialization testing",
+    "jit": "jit jit.types",
+    "explain": "explain",
+    "devices": "cuda distributed",
+}
+SELF = ("self", "input")
+NOTICE = "<!-- Written by `make stubs`, from the docstrings. -->"
+
+
+def is_ours(thing):
+    return str(getattr(thing, "__module__", "")).startswith(("ctensor", "torch"))
+
+
+def shown_default(value):
+    """An object with no text of its own would print its address."""
+    text = value.__name__ if inspect.isroutine(value) or inspect.isclass(value) else repr(value)
+    return "..." if "<" in text else text
+
+
+def parameters(thing, is_method):
+    if inspect.isclass(thing) and issubclass(thing, (enum.Enum, BaseException)):
+        return ""
+    try:
+        listed = inspect.signature(thing).parameters.values()
+    except (TypeError, ValueError):
+        return ""
+    parts, is_keyword_only = [], False
+    for each in listed:
+        if each.kind is each.KEYWORD_ONLY and not is_keyword_only:
+            parts.append("*")
+        is_keyword_only |= each.kind in (each.KEYWORD_ONLY, each.VAR_POSITIONAL)
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+        default = "" if each.default is each.empty else f"={shown_default(each.default)}"
+        parts.append(f"{stars}{each.name}{default}")
+    takes_self = is_method and parts[:1] and not inspect.ismethod(thing) and parts[0] in SELF
+    return f"({', '.join(parts[1:] if takes_self else parts)})"
+
+
+def summary(thing):
+    """The first paragraph, with any formula that it leads into."""
+    is_documented = callable(thing) or inspect.isdatadescriptor(thing)
+    text = inspect.cleandoc(thing.__doc__ or "") if is_documented else ""
+    if text.startswith(f"{getattr(thing, '__name__', '')}("):  # made up by a dataclass
+        return ""
+    first, *rest = text.split("\n\n")
+    words = " ".join(first.split())
+    if not (words.endswith(":") and rest and rest[0].startswith("    ")):
+        return words
+    return words + "\n\n" + "\n".join(f"  {line}" for line in rest[0].splitlines()) + "\n"
+
+
+def entry(name, thing, is_method=False, indent=""):
+    head = f"{indent}- **`{name}`**" + (
+        f"`{text}`" if (text := parameters(thing, is_method)) else ""
+    )
+    return f"{head} {summary(thing)}".rstrip(" ").replace("\n  ", f"\n  {indent}")
+
+
+def methods_of(cls, listed):
+    """Those that it does not inherit from a class which has an entry of its own."""
+    found = {}
+    for base in cls.__mro__:
+        if base is not cls and base in listed:
+            inherited = set(dir(base))
+            return {name: value for name, value in found.items() if name not in inherited}
+        for name in vars(base) if is_ours(base) else ():
+            if name[0] != "_" and summary(getattr(cls, name, None)):
+                found.setdefault(name, getattr(cls, name))
+    return found
+
+
+def section(path, listed):
+    module = importlib.import_module(f"ctensor.{path}".rstrip("."))
+    lines = [f"## `{module.__name__}`", ""]
+    for name in sorted(module.__all__, key=lambda name: (name.lower(), name)):
+        thing = getattr(module, name)
+        if inspect.ismodule(thing) or name[0] == "_":
+            continue
+        own_name = getattr(thing, "__name__", name)
+        if own_name != name and getattr(module, own_name, None) is thing:
+            lines.append(f"- **`{name}`** Another name for `{own_name}`.")
+        else:
+            lines.append(entry(name, thing))
+            if inspect.isclass(thing) and thing is not ctensor.Tensor:
+                members = sorted(methods_of(thing, listed).items())
+                lines += [entry(*member, True, "  ") for member in members]
+    return [*lines, ""]
+
+
+def tensor_section():
+    names = [name for name in dir(ctensor.Tensor) if name[0] != "_"]
+    shared = [name for name in names if hasattr(getattr(ctensor.Tensor, name), "op")]
+    shared = [name for name in shared if name.rstrip("_") in ctensor.__all__]
+    own = [entry(name, getattr(ctensor.Tensor, name), True) for name in names if name not in shared]
+    return [
+        "## `ctensor.Tensor`", "", *own, "",
+        "These are [functions](ctensor.md) too, whose first argument is the tensor. "
+        "A name that ends in `_` writes its result into that tensor.", "",
+        " ".join(f"`{name}`" for name in shared), "",
+    ]  # fmt: skip
+
+
+def pages():
+    every_path = [path for paths in PAGES.values() for path in (paths or "").split()]
+    modules = [importlib.import_module(f"ctensor.{path}") for path in every_path]
+    things = [getattr(module, name) for module in (ctensor, *modules) for name in module.__all__]
+    listed = {thing for thing in things if inspect.isclass(thing)}
+    written, index = {}, []
+    for page, paths in PAGES.items():
+        if paths is None:
+            lines, title = tensor_section(), "`ctensor.Tensor`"
+        else:
+            lines = [line for path in paths.split() or [""] for line in section(path, listed)]
+            title = ", ".join(f"`{path or 'ctensor'}`" for path in paths.split() or [""])
+        written[FOLDER / f"{page}.md"] = "\n".join([NOTICE, f"# Reference: {page}", "", *lines])
+        index.append(f"| [{page}]({page}.md) | {title} |")
+    introduction = "Each public name, with its parameters and a summary. `help(name)` has the rest."
+    lines = [
+        NOTICE,
+        "# API reference",
+        "",
+        introduction,
+        "",
+        "| Page | Has |",
+        "|---|---|",
+        *index,
+        "",
+    ]
+    return written | {FOLDER / "README.md": "\n".join(lines)}
+
+
+if __name__ == "__main__":
+    stale = {
+        path: text
+        for path, text in pages().items()
+        if not path.exists() or path.read_text() != text
+    }
+    if sys.argv[1:] == ["--check"]:
+        sys.exit(f"run `make stubs` for {[path.name for path in stale]}" if stale else 0)
+    FOLDER.mkdir(exist_ok=True)
+    for path, text in stale.items():
+        path.write_text(text)
