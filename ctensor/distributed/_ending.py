@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import io
 import os
 import signal
 import sys
@@ -56,6 +57,9 @@ def as_a_rank(launch: Launch) -> Iterator[None]:
     """What `ctensor run` does around a program that a launcher started."""
     global _every_rank_will_leave
     set_torchrun_variables(launch)
+    # The launcher reads a pipe, and a rank that it kills would lose all that Python had held back.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     limit_default_threads(min(os.cpu_count() or 1, quota_in_cores()) / launch.local_size)
     watch()
     _every_rank_will_leave = True
@@ -79,7 +83,7 @@ def _fail(error: BaseException) -> None:
     signal.alarm(_SECONDS_TO_CLEAN_UP)
     launch = find_launch()
     rank = launch.rank if launch else _mpi.everyone().rank
-    cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+    cause = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
     sys.stderr.write(f"ctensor: rank {rank} is ending the job, because of {cause}\n")
 
 
@@ -96,7 +100,7 @@ def _leave() -> None:
         _mpi.start()
     if not _status and _mpi.is_running_here():
         try:
-            for work in _work.unfinished():
+            for work in [*_work.unheard_failures, *_work.unfinished()]:
                 work.wait()
             _departures.leave()
         except BaseException as error:

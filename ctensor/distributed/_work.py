@@ -29,6 +29,8 @@ _SLEEP_FRACTION, _LONGEST_SLEEP = 1 / 32, 0.001
 # The operations of one lane run one after another, in the order in which they were asked for.
 _lanes: dict[Hashable, deque[Work]] = {}
 _lock = threading.RLock()
+# Those whose error no `wait` has raised yet. The job must not end well while there are any.
+unheard_failures: list[Work] = []
 
 
 class Work:
@@ -76,6 +78,8 @@ class Work:
                 self._refuse_to_wait_in_vain(now - began, limit)
                 time.sleep(min((now - last_moved) * _SLEEP_FRACTION, _LONGEST_SLEEP))
         if self._error is not None:
+            with _lock:
+                unheard_failures[:] = [work for work in unheard_failures if work is not self]
             raise self._error
         return True
 
@@ -111,6 +115,7 @@ class Work:
             self._is_over = True
         except Exception as error:
             self._is_over, self._error = True, error
+            unheard_failures.append(self)
         except BaseException:
             self._is_over, self._error = True, RuntimeError(f"{self._name} was interrupted")
             raise

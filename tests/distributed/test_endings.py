@@ -53,17 +53,27 @@ def test_a_rank_that_never_joins_ends_the_job(tmp_path, runner, failure, cause):
     assert job.status != 0 and cause in job.output
 
 
-def test_a_failure_stops_busy_ranks_and_keeps_its_status_and_files(tmp_path):
+def test_a_failure_stops_busy_ranks_and_keeps_its_status_files_and_output(tmp_path):
     source = """
+        if rank == 0:
+            print("epoch 1")
+        dist.barrier()
         if rank == 0:
             time.sleep(1000)
         log = open("log", "w")
         log.write("kept")
         sys.exit(7)
     """
-    job = mpiexec(2, *CTENSOR_RUN, script(tmp_path, START, JOIN, source), cwd=tmp_path)
-    assert job.status != 0 and "SystemExit: 7" in job.output
+    program = script(tmp_path, START, JOIN, source)
+    job = mpiexec(2, *CTENSOR_RUN, program, cwd=tmp_path, PYTHONUNBUFFERED="")
+    assert job.status != 0 and "SystemExit: 7" in job.output and "epoch 1" in job.output
     assert (tmp_path / "log").read_text() == "kept"
+
+
+def test_an_operation_that_failed_unheard_fails_the_job(tmp_path):
+    source = "dist.all_reduce(ct.ones(1 + rank), async_op=True)\ndist.barrier()"
+    job = mpiexec(2, *CTENSOR_RUN, script(tmp_path, START, JOIN, source))
+    assert job.status != 0 and "the ranks disagree" in job.output
 
 
 def test_what_waits_for_a_rank_that_has_left_fails_and_the_rest_goes_on(tmp_path):
