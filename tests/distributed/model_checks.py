@@ -283,6 +283,12 @@ def check_a_rank_with_a_batch_too_many(rank, size):
         model(ct.ones(1)).backward() if rank == 1 else dist.barrier()
 
 
+def check_a_rank_that_evaluates_alone(rank, size):
+    model = DistributedDataParallel(nn.BatchNorm1d(1)).eval()
+    with raises(RuntimeError, match=r"rank 0 called the buffer broadcast in Distr.*'s forward"):
+        model(ct.ones(1, 1)) if rank == 0 else dist.barrier()
+
+
 def check_refusals(rank, size):
     with raises(RuntimeError, match="not needed"):
         DistributedDataParallel(nn.ReLU())

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from ctensor import distributed, ops
 from ctensor._core import Tensor
+from ctensor.distributed._group import start_collective
+from ctensor.distributed._memory import describe
+from ctensor.distributed._transfers import broadcast_each
 
 
 def fill_buckets(tensors: Iterable[Tensor], first_limit: float, limit: float) -> list[list[Tensor]]:
@@ -36,8 +39,9 @@ class Bucket:
 
 
 def copy_from_first_rank(
-    tensors: Iterable[Tensor], group: distributed.ProcessGroup, bucket_bytes: float
+    tensors: Iterable[Tensor], group: distributed.ProcessGroup, bucket_bytes: float, name: str
 ) -> None:
+    """`name` is what errors call this collective, which the program never asked for itself."""
     # Through `data`, or a second forward pass would spoil the buffers that the first has saved.
     memories = [tensor.data for tensor in tensors]
     is_source = group.rank() == 0
@@ -45,7 +49,8 @@ def copy_from_first_rank(
         bucket = Bucket(members)
         for slot, member in zip(bucket.slots, members, strict=True) if is_source else ():
             slot.copy_(member)
-        distributed.broadcast(bucket.flat, group=group, group_src=0)
+        steps = broadcast_each(group, {0: bucket.flat})
+        start_collective(group, name, describe(bucket.flat), steps).wait()
         for slot, member in () if is_source else zip(bucket.slots, members, strict=True):
             # A constant, such as an expanded mask, may be impossible to write.
             if not ops.equal(member, slot):

@@ -91,7 +91,8 @@ class DistributedDataParallel(Module):
             _require_same_model(group, parameters | buffers)
         self._check_parameters(list(parameters.values()))
         if init_sync:
-            copy_from_first_rank((parameters | buffers).values(), group, self.bucket_bytes_cap)
+            state = (parameters | buffers).values()
+            copy_from_first_rank(state, group, self.bucket_bytes_cap, "DistributedDataParallel")
         _models_in_group[group] += 1
         self._name = f"DistributedDataParallel {_models_in_group[group]}"
 
@@ -115,7 +116,8 @@ class DistributedDataParallel(Module):
         if self.forward_sync_buffers and self.require_forward_param_sync:
             buffers = self._shared(self.module.named_buffers()).values()
             if buffers:
-                copy_from_first_rank(buffers, self.process_group, self.bucket_bytes_cap)
+                name = f"the buffer broadcast in {self._name}'s forward"
+                copy_from_first_rank(buffers, self.process_group, self.bucket_bytes_cap, name)
         if self.device_ids:
             device = Device(self.device_ids[0])
             inputs, kwargs = map_tensors(lambda tensor: tensor.to(device), (inputs, kwargs))
