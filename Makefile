@@ -61,6 +61,8 @@ lint: .venv/linters
 stubs: .venv/built
 	$(BIN)/python tools/generate_stubs.py
 	$(BIN)/python tools/generate_coverage.py
+	$(BIN)/python tools/generate_reference.py
+	$(BIN)/python tools/pin_kinds.py
 
 # Every benchmark runs, even after one has missed its bound.
 bench: .venv/pytorch .venv/mpi

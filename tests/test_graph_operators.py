@@ -162,6 +162,3 @@ def test_the_kinds_of_saved_graphs_keep_their_inputs():
     for kind, *names in map(str.split, lines):
         taken = [form.parameters_for(len(names)) or [] for form in forms_of(kind)]
         assert names in [[name for name, _ in parameters] for parameters in taken], kind
-    assert {op.name for (op, _), *_ in OWN.values()} <= {
-        line.split()[0].removeprefix("ctensor::") for line in lines
-    }

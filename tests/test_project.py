@@ -66,6 +66,12 @@ def test_the_list_of_names_is_current():
     assert generator["PAGE"].read_text() == generator["page"](), "run `make stubs`"
 
 
+def test_the_pinned_kinds_are_current():
+    generator = runpy.run_path(str(PACKAGE.parent / "tools/pin_kinds.py"))
+    stale = [path.name for path, text in generator["lists"]().items() if path.read_text() != text]
+    assert not stale, "run `make stubs`"
+
+
 def test_every_public_name_exists():
     for module in (ct, ct.autograd, ct.func, ct.nn, ct.nn.functional, ct.optim, ct.sparse):
         assert all(hasattr(module, name) for name in module.__all__)
