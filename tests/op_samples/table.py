@@ -20,6 +20,7 @@ from op_samples.arguments import (
 )
 
 ENTRIES = []
+INTERNAL = ("ops.", "Tensor._alias", "Tensor._index", "Tensor._slice")
 
 TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 1e-5, "float64": 1e-12}
 
@@ -46,6 +47,8 @@ class Entry:
     layouts: tuple = LAYOUTS
     # Why PyTorch gives another gradient, if it does.
     gradient_differs: str | None = None
+    # False for an op that PyTorch lacks. Internal ones need not say so.
+    in_pytorch: bool = True
 
     def __str__(self):
         return self.runs or self.name.rpartition(".")[2]
@@ -71,6 +74,10 @@ class Entry:
 def entry(name, answer, *calls, **fields):
     calls = tuple(call if type(call) is tuple else (call,) for call in calls)
     ENTRIES.append(Entry(name, answer, calls, **fields))
+
+
+def shared_with_pytorch():
+    return [x for x in ENTRIES if x.in_pytorch and not x.name.startswith(INTERNAL)]
 
 
 def on_a_copy(in_place):

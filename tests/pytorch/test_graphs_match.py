@@ -5,7 +5,7 @@ import copy
 import graph_programs as programs
 import pytest
 import torch
-from op_samples import ENTRIES, table
+from op_samples import table
 from op_samples.arguments import find, replace
 from printed_graphs import converted, gradients, members_of, run_text
 from side_by_side import assert_same
@@ -76,13 +76,12 @@ def test_a_failed_assertion_is_raised():
         run_text(graph, [ct.zeros(0, 3), None, True])
 
 
-# PyTorch cannot trace the first ones. The others are not in its library.
+# PyTorch cannot trace these.
 UNTRACEABLE = ("allclose", "equal", "gradient", "nn.functional.max_unpool")
-INTERNAL = ("ops.", "Tensor._alias", "Tensor._index", "Tensor._slice")
 
 
 @pytest.mark.parametrize(
-    "entry", [e for e in ENTRIES if not e.name.startswith(UNTRACEABLE + INTERNAL)], ids=str
+    "entry", [e for e in table.shared_with_pytorch() if not e.name.startswith(UNTRACEABLE)], ids=str
 )
 def test_traced_samples_of_every_op(entry):
     for sample in entry.samples(["float64" if "float64" in entry.dtypes else entry.dtypes[-1]]):

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import torch
 from op_samples import ENTRIES
-from op_samples.table import assert_same, outputs_of, plain
+from op_samples.table import INTERNAL, assert_same, outputs_of, plain, shared_with_pytorch
 
 import ctensor as ct
 
-INTERNAL = ("ops.", "Tensor._alias", "Tensor._index", "Tensor._slice")
-PUBLIC = [entry for entry in ENTRIES if not entry.name.startswith(INTERNAL)]
+PUBLIC = shared_with_pytorch()
 
 
 def gradients(sample, library):
@@ -22,6 +21,21 @@ def gradients(sample, library):
     weights = [library.from_numpy(np.array(rng.uniform(0.5, 1.5, tuple(y.shape)))) for y in tracked]
     grads = library.autograd.grad(tracked, inputs, weights, allow_unused=True)
     return [library.zeros_like(x) if g is None else g for x, g in zip(inputs, grads, strict=True)]
+
+
+def is_in_pytorch(entry):
+    try:
+        entry.function(torch)
+    except AttributeError:
+        return False
+    return True
+
+
+def test_each_entry_says_whether_pytorch_has_its_op():
+    for entry in ENTRIES:
+        if not entry.name.startswith(INTERNAL):
+            found = is_in_pytorch(entry)
+            assert entry.in_pytorch == found, f"give the row of {entry.name} in_pytorch={found}"
 
 
 @pytest.mark.parametrize("entry", PUBLIC, ids=str)
