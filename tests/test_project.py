@@ -12,7 +12,8 @@ PACKAGE = Path(ct.__file__).parent
 
 # Lowest first. A module may import from its own row and from earlier ones.
 LAYERS = [
-    "_lazy _launchers _mode _capturing _source_lines _observing _guard _hooks _support _abi _size dtypes devices layouts options grad_mode",
+    "_lazy _launchers _mode _capturing _source_lines _observing _guard _hooks _support _abi "
+    "_size dtypes devices layouts options grad_mode",
     "_storage _node _core _scalars _geometry _methods",
     "_backends",
     "_interop _dlpack _view_nodes _history _saved _derivative _signature _dispatch _pointwise _fused _callables",
