@@ -48,6 +48,21 @@ def test_every_node_has_a_rule_for_each_edge(program):
         assert all(map(is_at_its_line, found.rules))
 
 
+def test_the_name_of_a_node_leads_to_the_rules_that_it_runs():
+    x = ct.ones(1, 2, 2, requires_grad=True)
+    results = F.layer_norm(x, [2]), F.linear(x, x[0], x[0, 0]), F.conv1d(x, x), x.square(), x.std()
+    for node in (result.grad_fn for result in results):
+        found = explain.rule(node.name())
+        assert explain.rule(node).rules in [each.rules for each in (found, *found.others)]
+    assert "leaf" in str(explain.rule("torch::autograd::AccumulateGrad"))
+    assert "view" in str(explain.rule("CopySlices"))
+
+
+def test_a_name_is_looked_up_in_its_module():
+    assert explain.rule("torch.linalg.solve") == explain.rule(ct.linalg.solve)
+    assert explain.rule("linalg.norm") == explain.rule(ct.linalg.norm) != explain.rule("norm")
+
+
 def test_an_internal_op_that_a_rule_calls_is_shown():
     assert "upstream * (1 - output ** 2)" in str(explain.rule(ct.tanh))
 

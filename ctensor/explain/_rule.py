@@ -10,16 +10,18 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
-from ctensor import _callables
+from ctensor import _callables, linalg, special
 from ctensor._derivative import OpNode
 from ctensor._dispatch import Composite, Op, Step
 from ctensor._fused import Fused, FusedNode
+from ctensor._history import AccumulateGrad
 from ctensor._node import Node
+from ctensor._view_nodes import CopySlices
 from ctensor.autograd.function import Function, FunctionCtx
 from ctensor.explain import _nodes
 from ctensor.explain._source import Rule, listing, read_rule
 from ctensor.nn import functional
-from ctensor.ops._declare import FUNCTIONS, METHODS, OPS
+from ctensor.ops._declare import FUNCTIONS, METHODS, OPS, RENAMED_NODES
 
 _RULES = "Each rule turns the result's gradient into one argument's."
 _COMPOSITE = "It has no rules of its own: any ops that it calls are recorded."
@@ -46,7 +48,7 @@ class Derivation:
     helpers: tuple[Rule, ...] = ()
     """The internal functions that the rules call, each under its own name."""
     others: tuple[Derivation, ...] = ()
-    """Its further signatures, or the op behind a plain function of the same name."""
+    """Its further signatures, the op behind a plain function, or others with such a node."""
 
     def __repr__(self) -> str:
         heading = f"{self.heading}  # {self.file}:{self.line}" if self.file else self.heading
@@ -58,7 +60,9 @@ class Derivation:
 
 def rule(op: str | Node | Callable[..., Any] | property) -> Derivation:
     """The derivative of a function, a method, a custom Function or a node, or of one's name."""
-    found: Any = _named(op) if isinstance(op, str) else op
+    if isinstance(op, str):
+        return _of_name(op)
+    found: Any = op
     if isinstance(found, property):
         found = found.fget
     elif inspect.ismethod(found):
@@ -83,17 +87,32 @@ def _is_custom(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, Function)
 
 
-def _named(name: str) -> Any:
-    known = {name: getattr(functional, name) for name in functional.__all__}
-    known |= {op.name: op for op in reversed(OPS)} | METHODS | FUNCTIONS
-    bare = name.removeprefix("aten::").rpartition(".")[2]
-    if of_node := re.fullmatch(r"(\w+)Backward\d", bare):
+def _of_name(name: str) -> Derivation:
+    space, _, bare = name.rpartition("::")[2].rpartition(".")
+    for kind in AccumulateGrad, CopySlices:
+        if bare == kind.__name__:
+            return Derivation(bare, str(kind.__doc__))
+    # A node's name need not be its op's: `linear` records an AddmmBackward0.
+    makers = [op for op, node in RENAMED_NODES.items() if node.rpartition("::")[2] == bare]
+    if of_node := re.fullmatch(r"(\w+)Backward\d?", bare):
         bare = re.sub(r"(?<!^)(?=[A-Z])", "_", of_node[1]).lower()
-    if bare not in known:
+    known = _functions_in(space.rpartition(".")[2])
+    if bare not in known and not makers:
         near = difflib.get_close_matches(bare, known)
         hint = f" Did you mean {' or '.join(near)}?" if near else ""
         raise ValueError(f"there is no op called {name!r}.{hint}")
-    return known[bare]
+    first = rule(known[bare]) if bare in known else _of_op(makers[0])
+    more = [other for other in map(_of_op, makers) if other not in (first, *first.others)]
+    return dataclasses.replace(first, others=(*first.others, *more))
+
+
+def _functions_in(space: str) -> dict[str, Any]:
+    """Every function by its bare name. Those of the module called `space` hide their namesakes."""
+    modules = {"linalg": linalg, "special": special, "functional": functional}
+    public = {key: {name: getattr(x, name) for name in x.__all__} for key, x in modules.items()}
+    known = {name: found for names in public.values() for name, found in names.items()}
+    known |= {op.name: op for op in reversed(OPS)} | METHODS | FUNCTIONS
+    return known | public.get(space, {})
 
 
 def _with_overloads(op: Op) -> Derivation:

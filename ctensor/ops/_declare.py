@@ -68,6 +68,7 @@ REDUCING: Tangent = Tangent.REDUCING
 OPS: list[Op] = []
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 METHODS: dict[str, Any] = {}
+RENAMED_NODES: dict[Op, str] = {}  # for `explain.rule`: each `node=` that is a fixed name
 
 
 def zero(grad: Tensor) -> Tensor:
@@ -170,6 +171,8 @@ def _declare(
             op.in_place_derivative = Derivative(name, node_name, parameters, overwritten)
         op.declaration, op.tangent = declaration, tangent
         OPS.append(op)
+        if isinstance(node, str):
+            RENAMED_NODES[op] = node
         if overload_of is None:
             return cast(Declaration, _publish(op, forms, aliases, operator))
         last = op_of(overload_of)
@@ -253,7 +256,7 @@ def fused(
         name = node or _usual_node_name(declaration)
         return Fused(declaration, forward, gradients, of, name)
 
-    return _declare(make, forms=forms, **options)
+    return _declare(make, forms=forms, node=node, **options)
 
 
 def step(*written: str) -> Decorator:
