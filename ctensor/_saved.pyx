@@ -192,6 +192,19 @@ def peek_saved(node: Node) -> list:
     return values
 
 
+def overwritten_tensors(node: Node) -> list:
+    """The saved tensors, as `peek_saved` gives them, that have been written since they were saved."""
+    cdef list versions = []
+    cdef Saved saved
+    for slot in range(node.saved.size()):
+        saved = node.saved[slot]
+        if saved.kind == INPUT or saved.kind == OUTPUT:
+            versions.append((<object>saved.value, saved.version))
+        elif saved.kind == INPUT_LIST:
+            versions += (<tuple>saved.value)[1]
+    return [tensor for tensor, version in versions if (<Tensor>tensor).storage.version != version]
+
+
 def stand_ins(node: Node, int output) -> list:
     """The aliases and `Packed` objects that `node` has saved in place of one of its outputs."""
     cdef list found = []

@@ -1,4 +1,4 @@
-"""Which line of the user's program is running. Only anomaly mode and `explain.record` ask."""
+"""Which line of the user's program is running, for tools and messages that point at it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from types import FrameType
 from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -47,10 +48,16 @@ def differentiating(line: Line | None) -> Iterator[None]:
 
 
 def users_line() -> Line:
-    """The innermost line outside this package."""
+    """The innermost line outside this package and the standard library."""
     if _differentiating.line is not None:
         return _BackwardOf(*_differentiating.line)
     frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and _is_library(frame):
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _is_library(frame: FrameType) -> bool:
+    if frame.f_code.co_filename.startswith(_PACKAGE):
+        return True
+    return frame.f_globals.get("__name__") in sys.stdlib_module_names

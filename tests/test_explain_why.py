@@ -1,5 +1,7 @@
 """`explain.why` on every cause."""
 
+import copy
+
 import explained_programs as programs
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import ctensor as ct
 from ctensor import explain, nn
 from ctensor.explain._advice import _TEXTS
+from ctensor.nn.functional import cross_entropy
 from ctensor.utils.checkpoint import checkpoint
 
 
@@ -70,6 +73,7 @@ BREAKS = [
     (lambda x: x.exp().detach().requires_grad_(), "detached", "detach", "detach"),
     (lambda x: nn.Parameter(x * 2), "detached", "Parameter", "Parameter"),
     (lambda x: programs.Cube.apply(x, 2.0).detach(), "detached", "detach", "Cube"),
+    (lambda x: ct.distributions.Normal(x, 1).sample(), "no_grad", "add", "sample"),
     (written_through_a_view, "detached", "detach", "buffer[0]"),
     (lambda x: under(ct.no_grad, x), "no_grad", "mul", "x * 2"),
     (lambda x: ct.no_grad()(lambda: x[0])(), "no_grad", "select", "x[0]"),
@@ -93,6 +97,16 @@ FAULTS = [
     (lambda x: x * ct.zeros(2), "zero_slope", "mul", "factor"),
     (lambda x: ct.where(x > 5, x, 0), "zero_slope", "where", "pick"),
     (lambda x: x[:1].norm(), "zero_slope", "norm2", "corner"),
+    (lambda x: x.half().float() * 1e-9, "zero_slope", "to_copy", "GradScaler"),
+    (lambda x: x[:, None].softmax(1).square(), "zero_slope", "softmax", "size 1"),
+    (
+        lambda x: cross_entropy(x[:, None], ct.tensor([0, 0])),
+        "zero_slope",
+        "cross_entropy",
+        "class",
+    ),
+    (lambda x: x[x > 5].mean(), "too_few", "mean", "selects nothing"),
+    (lambda x: x[:1].std(), "too_few", "deviation", "variance two"),
     (lambda x: x.exp() - x.exp(), "cancelled", "AccumulateGrad", "flat"),
     (lambda x: hooked(x, lambda grad: grad * 0), "hook", "mul", "zero"),
     (lambda x: hooked(x, lambda grad: grad / 0), "hook", "mul", "infinite"),
@@ -157,6 +171,33 @@ def test_a_recording_follows_a_nan_back_to_the_forward_op_that_made_it():
         masked = x.masked_fill(x == x, -np.inf).softmax(0).mul(x).sum()
     assert (explain.why(x, loss).cause, explain.why(x, loss).op) == ("domain", "log_")
     assert (explain.why(x, masked).cause, explain.why(x, masked).op) == ("bad_input", "softmax")
+
+
+def test_the_nan_of_an_empty_mean_is_not_called_an_overflow():
+    x = leaf(0, 1)
+    with explain.record():
+        loss = x.sum() * x[x > 5].mean()
+    assert explain.why(x, loss).cause == "too_few"
+
+
+def test_a_pass_that_a_write_in_place_stops():
+    x = leaf(0, 1)
+    with explain.record():
+        y = x.sigmoid()
+        loss = y.add_(1).sum()
+    before = explain.why(x, loss)
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
+    assert explain.why(x, loss) == before
+    assert before.cause == "saved_overwritten" and "x.sigmoid()" in before.text
+    assert "SigmoidBackward0  float32[2]; saved result (overwritten)" in str(explain.graph(loss))
+
+
+def test_the_line_is_the_programs_and_not_the_standard_librarys():
+    layer = nn.Linear(2, 1)
+    with explain.record():
+        loss = copy.deepcopy(layer)(leaf(0, 1))
+    assert "deepcopy(layer)" in str(explain.why(layer.weight, loss).line)
 
 
 def test_a_tensor_outside_autograd():

@@ -24,12 +24,14 @@ _TEXTS = {
     ),
     "detached": (
         "The history is dropped by {op}.",
-        "Use the tensor itself there, or clone() if you need a copy.",
+        "Use the tensor itself there, or clone() if you need a copy. If the line has no detach, it "
+        "calls something that does, such as state_dict() or deepcopy.",
     ),
     "no_grad": (
         "Nothing is recorded under no_grad, and {op} ran there.",
         "Move it out of that block, or put it under enable_grad(). To update a leaf, write to it "
-        "in place (`w -= step`) and do not make a new one (`w = w - step`).",
+        "in place (`w -= step`) and do not make a new one (`w = w - step`). A distribution's "
+        "sample() has such a block inside it: use rsample().",
     ),
     "inference_mode": (
         "Nothing is recorded under inference_mode, and {op} ran there.",
@@ -50,11 +52,17 @@ _TEXTS = {
     ),
     "unused": (
         "The loss does not use it: no op in the recording leads from one to the other.",
-        "Look for a layer that forward skips, a result that is dropped, or a copy used in its place.",
+        "Look for a layer that forward skips, a result that is dropped, a copy used in its place, or "
+        "an assignment to `.data`.",
     ),
     "overwritten": (
         "The loss used it as it was before a write, or before its history changed.",
         "Use the out-of-place op, or clone() it before the write.",
+    ),
+    "saved_overwritten": (
+        "The backward pass cannot run: a tensor that {op} saved has since been written in place.",
+        "Make that write out of place (`y = y + 1`, `inplace=False`), or clone() the tensor before "
+        "it. If the write is the optimizer's step, call backward() first.",
     ),
     "no_backward": (
         "The loss has one for it, but backward() has not run, or zero_grad() has run since.",
@@ -76,6 +84,10 @@ _TEXTS = {
     "cancelled": (
         "The gradients that meet at {op} are not zero, but their sum is.",
         "The loss is flat there, as it is at a minimum or in `x - x`.",
+    ),
+    "too_few": (
+        "It starts in {op}, which was given too few elements: a mean needs one, and a variance two.",
+        "Look for a mask that selects nothing, or a last batch that is too small.",
     ),
     "hook": (
         "A hook at {op} makes it so.",
@@ -109,8 +121,8 @@ _TEXTS = {
     ),
     "bad_input": (
         "It starts in {op}, whose input already holds a NaN or an infinity.",
-        "Check the data, the weights and any mask. `with autograd.detect_anomaly(check_inf=True):` "
-        "stops at the op that makes one.",
+        "Check the data, the weights and any mask: softmax makes NaN of a row that is all -inf. "
+        "`with autograd.detect_anomaly(check_inf=True):` stops at the op that makes one.",
     ),
     "not_finite": (
         "It starts in {op}, whose value or slope is not finite for the values that it was given.",
@@ -141,10 +153,16 @@ _SLOPES = {
     "is flat. Widen them, or use a smooth limit such as tanh.",
     "exp sigmoid tanh": "It is saturated: its inputs are so far from 0 that its slope rounds to 0. "
     "Scale them down or normalise them.",
-    "softmax": "It is saturated by inputs far apart, or the loss uses only the sum of its results.",
+    "softmax": "Its dim has size 1, or it is saturated by inputs far apart, or the loss uses only "
+    "the sum of its results.",
+    "cross_entropy nll_loss": "There is only one class, or every target is the ignore_index, or the "
+    "right class leads by so much that the loss rounds to 0.",
+    "embedding": "The only row that was looked up may be its padding_idx.",
+    "to_copy": "The gradient is too small for the narrower dtype, and rounds to 0. Scale the loss "
+    "up, as amp.GradScaler does, or use bfloat16.",
     "index masked_fill maximum minimum select slice where": "It does not pick these elements.",
     "linear matmul mm mul": "The slope for one factor is the other, which is zero or cancels out. "
-    "If that is a weight, do not start it at zero.",
+    "If that is a weight, do not start it at zero. If it is an activation, look for a dead relu.",
     "abs norm2": "It has a corner at 0, where its slope is taken to be 0.",
 }
 _SLOPE_OF = {op: text for ops, text in _SLOPES.items() for op in ops.split()}

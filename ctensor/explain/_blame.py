@@ -64,10 +64,11 @@ class Rerun:
     def blame_for_zero(self) -> Finding:
         node = self.end
         while all(is_zero(arrival.grad) for arrival in self.arrivals[node]):
-            node = self.arrivals[node][0].sender
+            node, _, _, sent = self.arrivals[node][0]
             if not is_zero(self.incoming[node]):
-                return _own_doing(node) or _finding("zero_slope", node)
-        return _finding("hook" if _has_hooks(node) else "cancelled", node)
+                is_empty = sent is not None and not sent.numel()
+                return _own_doing(node) or finding_at("too_few" if is_empty else "zero_slope", node)
+        return finding_at("hook" if _has_hooks(node) else "cancelled", node)
 
     def blame_for_fault(self) -> Finding:
         node = self.end
@@ -77,8 +78,8 @@ class Rerun:
                 fault = node.metadata.get("fault") or _own_doing(node)
                 fault = fault or _fault_in_rule(node, grads, edge)
                 mask = self.mask_over(node, edge)
-                return fault if mask is None else _finding("masked_branch", mask, fault)
-        return _finding("hook" if _has_hooks(node) else "sum_overflow", node)
+                return fault if mask is None else finding_at("masked_branch", mask, fault)
+        return finding_at("hook" if _has_hooks(node) else "sum_overflow", node)
 
     def mask_over(self, node: Node, edge: int) -> Node | None:
         """The node that left out every element at which `node` then made 0 * inf or 0 * NaN."""
@@ -113,7 +114,7 @@ def op_of(node: Node) -> str:
     return node._forward_cls.__name__ if isinstance(node, FunctionCtx) else name_of(node)
 
 
-def _finding(cause: str, node: Node, behind: Finding | None = None) -> Finding:
+def finding_at(cause: str, node: Node, behind: Finding | None = None) -> Finding:
     return Finding(cause, op_of(node), node.metadata.get("line"), behind)
 
 
@@ -124,8 +125,8 @@ def _has_hooks(node: Node) -> bool:
 def _own_doing(node: Node) -> Finding | None:
     """If the user's own code gave what came out of `node`."""
     if node._hooks is not None and node._hooks.replaces_results():
-        return _finding("hook", node)
-    return _finding("custom_function", node) if isinstance(_maker(node), FunctionCtx) else None
+        return finding_at("hook", node)
+    return finding_at("custom_function", node) if isinstance(_maker(node), FunctionCtx) else None
 
 
 def _apply_rule(node: Node, grads: list[Tensor | None], edge: int) -> Tensor | None:
@@ -145,8 +146,8 @@ def _fault_in_rule(node: Node, grads: list[Tensor | None], edge: int) -> Finding
     operands += [value for value in saved.values() if isinstance(value, Tensor | Packed)]
     is_hidden = any(isinstance(value, Packed) for value in (*operands, result))
     if is_hidden or (operands[0] is None and has_nan(result)):
-        return _finding("not_finite", node)
+        return finding_at("not_finite", node)
     slope = _apply_rule(node, [None if grad is None else ones_like(grad) for grad in grads], edge)
     if slope is not None and is_finite(slope):
-        return _finding("overflow", node)
-    return _finding(cause_of_fault(op_of(node), operands, slope), node)
+        return finding_at("overflow", node)
+    return finding_at(cause_of_fault(op_of(node), operands, slope), node)

@@ -15,7 +15,7 @@ from ctensor.autograd._engine import GraphRoot
 from ctensor.dtypes import DType
 from ctensor.explain._modules import assign_modules
 from ctensor.explain._names import Namer, Names
-from ctensor.explain._nodes import edge_names, name_of, saved_by
+from ctensor.explain._nodes import edge_names, name_of, overwritten_in, saved_by
 from ctensor.explain._svg import printable
 
 Roots: TypeAlias = Tensor | Iterable[Tensor] | GraphRoot
@@ -36,7 +36,7 @@ class Saved(NamedTuple):
     """A tensor that a node keeps for its rules. It has a `value` only while it is "held"."""
 
     name: str
-    state: Literal["held", "packed", "freed"]
+    state: Literal["held", "overwritten", "packed", "freed"]
     value: Value | None = None
 
     def __str__(self) -> str:
@@ -161,7 +161,7 @@ def _vertex(node: Node, numbers: dict[Node, int], namer: Namer) -> Vertex:
             like and value_of(like.shape, like.dtype, namer.of_output(node, output))
             for output, like in enumerate(node.input_metadata)
         ),
-        saved=tuple(_saved_tensors(saved_by(node), namer)),
+        saved=tuple(_saved_tensors(saved_by(node), overwritten_in(node), namer)),
         line=line if isinstance(line, tuple) and not is_leaf else None,
     )
 
@@ -174,12 +174,14 @@ def value_of(shape: Sequence[int], dtype: DType, name: str | None = None) -> Val
     return Value(tuple(shape), dtype.name, name)
 
 
-def _saved_tensors(saved: dict[str, Any], namer: Namer) -> Iterator[Saved]:
+def _saved_tensors(saved: dict[str, Any], written: list[Tensor], namer: Namer) -> Iterator[Saved]:
     for name, value in saved.items():
         if value is FREED or isinstance(value, Packed):
             yield Saved(name, "freed" if value is FREED else "packed")
+        elif any(value is tensor for tensor in written):
+            yield Saved(name, "overwritten")
         elif isinstance(value, Tensor):
             yield Saved(name, "held", value_of(value.shape, value.dtype, namer.of_tensor(value)))
         elif isinstance(value, tuple):
             items = {f"{name}[{i}]": x for i, x in enumerate(value) if isinstance(x, Tensor)}
-            yield from _saved_tensors(items, namer)
+            yield from _saved_tensors(items, written, namer)

@@ -61,6 +61,9 @@ def cause_of_fault(op: str, inputs: Sequence[Any], result: Any) -> str:
     op = op.rstrip("_")
     if not is_finite(inputs):
         return "bad_input"
+    needed = 2 if op in ("deviation", "variance") else 1
+    if any(isinstance(x, Tensor) and x.numel() < needed for x in inputs):
+        return "too_few"
     if op in ("div", "pow"):
         if anywhere(inputs[op == "div"], lambda x: x == 0):
             return "singular"

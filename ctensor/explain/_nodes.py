@@ -11,7 +11,7 @@ from ctensor._derivative import Derivative, OpNode
 from ctensor._fused import Fused, FusedNode
 from ctensor._history import AccumulateGrad
 from ctensor._node import Node
-from ctensor._saved import peek_saved
+from ctensor._saved import overwritten_tensors, peek_saved
 from ctensor._view_nodes import CopySlices, ViewOfBase
 from ctensor.autograd.function import Function, FunctionCtx
 from ctensor.explain._source import Rule, read_rule
@@ -107,6 +107,11 @@ def saved_by(node: Node) -> dict[str, Any]:
         return {name: value for name, value in slots if name in asked}
     saved = {f"saved_tensors[{slot}]": value for slot, value in enumerate(values)}
     return saved | (_users_attributes(node) if isinstance(node, FunctionCtx) else {})
+
+
+def overwritten_in(node: Node) -> list[Tensor]:
+    """Those of its saved tensors that have been written since, so that it can no longer run."""
+    return list(overwritten_tensors(node.write if isinstance(node, CopySlices) else node))
 
 
 def _asked_for(node: OpNode) -> set[str]:

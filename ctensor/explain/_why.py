@@ -10,9 +10,10 @@ from ctensor._node import Node
 from ctensor._source_lines import Line
 from ctensor.autograd.function import FunctionCtx
 from ctensor.explain._advice import advice
-from ctensor.explain._blame import Rerun, op_of
+from ctensor.explain._blame import Rerun, finding_at
 from ctensor.explain._description import number_nodes
 from ctensor.explain._findings import Finding, has_nan, is_finite, is_zero
+from ctensor.explain._nodes import overwritten_in
 from ctensor.explain._origins import Origin, Route, known_origin, origin_of, trace_back
 from ctensor.explain._recording import unwatched
 from ctensor.utils._reentrant import CheckpointFunction
@@ -50,8 +51,7 @@ def why(tensor: Tensor, loss: Tensor | None = None) -> Diagnosis:
         if node is None:
             return _diagnosis("It gets no gradient.", _outside_autograd(tensor))
         if not (tensor.is_leaf or tensor.retains_grad):
-            finding = Finding("not_leaf", op_of(node), node.metadata.get("line"))
-            return _diagnosis("Its .grad stays None.", finding)
+            return _diagnosis("Its .grad stays None.", finding_at("not_leaf", node))
         if loss is not None:
             return _diagnose(tensor, node, loss)
         return _by_value_alone(tensor.grad, Finding("needs_loss"))
@@ -86,6 +86,8 @@ def _diagnose(tensor: Tensor, node: Node, loss: Tensor) -> Diagnosis:
         return _diagnosis(f"It gets no gradient from this loss.{stale}", _break(tensor, loss))
     if state == "fine":
         return _by_value_alone(grad, Finding("fine"))
+    if grad is None and (stuck := next(filter(overwritten_in, graph), None)):
+        return _by_value_alone(grad, finding_at("saved_overwritten", stuck))
 
     has_run = next(iter(graph))._is_spent
     try:

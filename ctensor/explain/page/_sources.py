@@ -24,7 +24,8 @@ _KINDS = {tokenize.COMMENT: "comment", tokenize.STRING: "string"}
 def short_name(file: str) -> str:
     """The path as an import would spell it, so that a shared page names no home folder."""
     path = Path(file)
-    folders = [os.path.abspath(x) for x in (*sys.path, Path(ctensor._core.__file__).parents[1])]
+    checkout = str(Path(ctensor._core.__file__).parents[1])
+    folders = [os.path.abspath(x) for x in (*sys.path, checkout)]
     around = [folder for folder in folders if path.is_relative_to(folder)]
     return path.relative_to(max(around, key=len)).as_posix() if around else path.name
 

@@ -86,7 +86,7 @@ function startView() {
     html("h1", {}, "Before the backward pass"),
     paragraph(
       "As the script ran, each op on a tensor that requires grad recorded a node, and saved the ",
-      nameView("values", "saved"), " that its derivative needs. The rounded nodes are the leaves."),
+      nameView("values", "saved"), " that its derivative needs. The oval nodes are the leaves."),
     paragraph(
       "Now the engine walks this graph from the result to the leaves. Each node turns the ",
       nameView("gradient", "gradient"), " of its op's output into gradients of the op's inputs. ",
