@@ -90,32 +90,39 @@ cdef class TensorBase:
 
     def dim(self) -> int:
         """How many dims it has."""
+        check_self(self)
         return self.rank
 
     def numel(self) -> int:
         """How many elements it has."""
+        check_self(self)
         return self.count
 
     def size(self, dim=None):
         """The shape, or the size of one dim."""
+        check_self(self)
         return self.shape if dim is None else self.sizes[existing_dim(self, dim)]
 
     def stride(self, dim=None):
         """How many elements apart the neighbours along each dim are, or along one."""
+        check_self(self)
         require_strided(self, "stride")
         return as_tuple(self.rank, self.strides) if dim is None else self.strides[existing_dim(self, dim)]
 
     def storage_offset(self) -> int:
         """How many elements of its storage come before its first."""
+        check_self(self)
         return self.offset
 
     def data_ptr(self) -> int:
         """The address of the first element."""
+        check_self(self)
         require_strided(self, "data_ptr")
         return <size_t>self.start
 
     def is_contiguous(self, memory_format=contiguous_format) -> bool:
         """Whether the elements lie in row-major order, or that of `memory_format`, with no gaps."""
+        check_self(self)
         if memory_format is contiguous_format:
             return self.flags & (CONTIGUOUS | SPARSE) == CONTIGUOUS
         if memory_format not in CHANNELS_LAST_RANKS:
@@ -127,10 +134,12 @@ cdef class TensorBase:
 
     def is_floating_point(self) -> bool:
         """Whether its dtype is a float of any width."""
+        check_self(self)
         return is_floating(self.code)
 
     def is_inference(self) -> bool:
         """Whether the tensor was made inside `inference_mode`."""
+        check_self(self)
         return self.storage.is_inference != 0
 
     def __len__(self) -> int:
@@ -220,6 +229,7 @@ cdef class TensorBase:
 
     def set_data(self, source: TensorBase) -> None:
         """Keep this object and its history, and give it the memory, shape and dtype of `source`."""
+        check_self(self)
         if flags_of(self) & REQUIRES_GRAD and not is_floating(source.code):
             raise RuntimeError(f"a tensor that requires grad cannot be given data of {source.dtype}")
         if (self.flags ^ source.flags) & SPARSE:
@@ -249,6 +259,13 @@ class Tensor(TensorBase):
 
 cdef object TensorType = Tensor
 recycle_instances(Tensor)
+
+
+cdef inline int check_self(given) except -1:
+    """Cython trusts a method's first argument, even in a call such as `Tensor.dim(None)`."""
+    if not isinstance(given, TensorBase):
+        raise TypeError(f"a method of Tensor was called on {type(given).__name__}")
+    return 0
 
 
 cdef inline TensorBase blank(cls):

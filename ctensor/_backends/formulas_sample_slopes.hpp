@@ -73,6 +73,8 @@ struct Gamma {
 struct Beta {
     static double at(double x, double alpha, double total, double digamma) {
         if (x == 0) return 0;
+        // Anywhere else the fraction would run to its last level without converging.
+        if (!(x > 0 && x <= 1 && alpha > 0 && total >= alpha)) return ::log(-1.0);
         const Dual a{alpha, 1}, b{total - alpha};
         // Each tail's fraction converges quickly on its own side of the mean.
         const bool is_low = x < (alpha + 1) / (total + 2);

@@ -13,6 +13,16 @@ if TYPE_CHECKING:
 
 # With less of the distribution between the bounds, too many normal draws would be wasted.
 _LEAST_MASS = 0.3
+_MOST_ROUNDS = 50_000
+
+
+def _worth_proposing(
+    mean: float, std: float, low: float, high: float, likeliest: float
+) -> tuple[float, float]:
+    """The bounds, or if nearly all between them is out of reach, the part that is not."""
+    reach = math.hypot(likeliest - mean, 9 * std)
+    start, end = max(low, min(mean - reach, high)), min(high, max(mean + reach, low))
+    return (start, end) if high - low > 50 * (end - start) else (low, high)
 
 
 def truncated_normal(
@@ -33,13 +43,17 @@ def truncated_normal(
         if mass > _LEAST_MASS:
             values.normal_(mean, std, generator=generator)
             return values, (values < low) | (values > high)
-        values.uniform_(low, high, generator=generator)
+        values.uniform_(*_worth_proposing(mean, std, low, high, likeliest), generator=generator)
         # A uniform draw is kept with a chance of its density over the highest density.
         log_chance = (((likeliest - mean) / std) ** 2 - ((values - mean) / std) ** 2) / 2
         return values, ops.empty_like(like).uniform_(generator=generator).log_() > log_chance
 
     result, rejected = propose()
-    while rejected.any():
+    for _ in range(_MOST_ROUNDS):
+        if not rejected.any():
+            return result
         values, rejected_again = propose()
         result, rejected = ops.where(rejected, values, result), rejected & rejected_again
-    return result
+    raise ValueError(
+        f"trunc_normal_ finds no {like.dtype} numbers to draw with {mean=}, {std=}, a={low}, b={high}"
+    )

@@ -48,7 +48,7 @@ class UntypedStorage:
         """Map the first `nbytes` of a file. Writes reach the file only if it is `shared`."""
         if nbytes == 0:
             return cls()
-        with open(filename, "r+b" if shared else "rb") as file:
+        with open(os.fspath(filename), "r+b" if shared else "rb") as file:
             access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
             mapped = mmap.mmap(file.fileno(), nbytes, access=access)
         return cls._over(frombuffer(mapped, dtype=dtypes.uint8))
