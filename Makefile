@@ -11,7 +11,7 @@ KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/tes
 extra = $$($(BIN)/python -c \
 	'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$(1)"])')
 
-.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-wheel lint stubs bench clean chromium
+.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-sanitize test-large test-wheel lint stubs bench clean chromium
 
 demo: .venv/built
 	$(BIN)/ctensor demo
@@ -48,6 +48,14 @@ test-browser: .venv/selenium chromium
 chromium:
 	command -v chromium && command -v chromedriver || { $(SUDO) apt-get update -qq && \
 		$(SUDO) apt-get install -qq --no-install-recommends chromium chromium-driver >/dev/null; }
+
+# TESTS names some files, in place of the whole suite.
+test-sanitize: .venv/built
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python tools/check_sanitized.py -q -n auto --dist worksteal $(TESTS)
+
+# One process, since each test takes gigabytes.
+test-large: .venv/built
+	$(BIN)/pytest -q tests/large
 
 test-wheel: .venv/built
 	$(BIN)/python tools/check_wheel.py

@@ -10,12 +10,14 @@
 
 #include <cstring>
 
+#include "_sanitizer.hpp"
+
 namespace ctensor {
 
 // Each module that includes this recycles one type, with the GIL held.
 namespace {
 
-constexpr Py_ssize_t MOST_SPARE_BYTES = 256 << 20;
+constexpr Py_ssize_t MOST_SPARE_BYTES = SANITIZED ? 0 : 256 << 20;
 
 struct Spare {
     PyObject header;

@@ -1,6 +1,7 @@
 """Dead tensors and nodes are reused, which a program must not be able to notice."""
 
 import gc
+import os
 import weakref
 
 import pytest
@@ -19,7 +20,9 @@ def test_a_new_tensor_keeps_nothing_of_a_dead_one():
     del dead, note
 
     fresh = [x * 3 for _ in range(4)]
-    assert address in map(id, fresh) and [alive() for alive in references] == [None, None]
+    is_sanitized = "ASAN_OPTIONS" in os.environ  # that build frees every tensor instead
+    assert (address in map(id, fresh)) is not is_sanitized
+    assert [alive() for alive in references] == [None, None]
     assert all(vars(y) == {} == y.grad_fn.metadata and gc.is_tracked(y) for y in fresh)
     sum(fresh).sum().backward()
     assert x.grad.tolist() == [12, 12]

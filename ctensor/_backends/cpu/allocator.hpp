@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "_sanitizer.hpp"
+
 namespace ctensor {
 
 class Allocator {
@@ -16,6 +18,7 @@ class Allocator {
 
     // Null if there is no memory.
     char* allocate(int64_t nbytes) {
+        if (SANITIZED) return from_system(nbytes);
         SizeClass size_class(nbytes);
         if (Block* block = free_blocks[size_class.number]) {
             free_blocks[size_class.number] = block->next;
@@ -29,7 +32,7 @@ class Allocator {
 
     void free(char* data, int64_t nbytes) {
         SizeClass size_class(nbytes);
-        if (size_class.nbytes > CACHE_LIMIT) return std::free(data);
+        if (SANITIZED || size_class.nbytes > CACHE_LIMIT) return std::free(data);
         // Starting afresh drops the sizes that a program has stopped using.
         if (cached_bytes + size_class.nbytes > CACHE_LIMIT) empty_cache();
         free_blocks[size_class.number] = new (data) Block{free_blocks[size_class.number]};

@@ -12,6 +12,7 @@
 #include <new>
 #include <thread>
 
+#include "_sanitizer.hpp"
 #include "runtime.hpp"
 
 namespace ctensor {
@@ -224,9 +225,9 @@ class ScratchBlock {
     ~ScratchBlock() { std::free(data); }
 
     void* reserve(size_t bytes) {
-        if (data && bytes <= capacity) return data;
+        if (!SANITIZED && data && bytes <= capacity) return data;
         std::free(data);
-        capacity = std::max(bytes, CACHE_LINE);
+        capacity = SANITIZED ? bytes : std::max(bytes, CACHE_LINE);
         if (posix_memalign(&data, CACHE_LINE, capacity) != 0) data = nullptr;
         return data;
     }

@@ -14,6 +14,11 @@ from ctensor._storage cimport Backend, Storage, new_storage
 from ctensor.jit._compiler.lowering import lowered
 from ctensor.jit._compiler.tape import HostCall, Number, Region, Role
 
+
+cdef extern from "_sanitizer.hpp" namespace "ctensor":
+    const bint SANITIZED
+
+
 # A program with this many elements in its operands is long enough to let other Python threads run.
 cdef enum:
     LONG = 1 << 20
@@ -95,7 +100,10 @@ cdef class Program:
         for backend, nbytes in tape.arena_sizes.items():
             arenas[backend] = self.new_base(self.arenas, backend, nbytes)
         for buffer, place in tape.places.items():
-            self.homes[buffer] = arenas[buffer.backend], place
+            if SANITIZED:
+                self.homes[buffer] = self.new_base(self.results, buffer.backend, buffer.nbytes), 0
+            else:
+                self.homes[buffer] = arenas[buffer.backend], place
         for buffer, storage in tape.constants.items():
             self.homes[buffer] = fixed_base(storage), 0
         for buffer, value in inputs.items():
