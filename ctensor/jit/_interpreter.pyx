@@ -14,6 +14,7 @@ from ctensor._core import Tensor as PythonTensor
 from ctensor.jit._instructions import describe, let_python_run
 from ctensor.jit._lowering import lower
 from ctensor.jit._operators.arguments import admit, plain_classes
+from ctensor.jit._operators.containers import shallow
 
 cdef object Tensor = PythonTensor
 
@@ -146,7 +147,7 @@ cdef inline int step(Instruction* instruction, PyObject** operands, PyObject** r
     elif opcode == LIST:
         put(registers, instruction.results[0], [<object>operands[i] for i in range(count)])
     elif opcode == TUPLE:
-        put(registers, instruction.results[0], tuple_of(operands, count))
+        put(registers, instruction.results[0], new_tuple(operands, count))
     elif opcode == UNPACK:
         store(instruction.results, sequence(<object>operands[0]), registers)
     elif opcode == AS_LIST:
@@ -176,6 +177,14 @@ cdef inline bint all_match(Instruction* instruction, PyObject** operands) noexce
         if not matches(&instruction.checks[i], <TensorBase>operands[i]):
             return False
     return True
+
+
+cdef inline new_tuple(PyObject** items, Py_ssize_t count):
+    made = tuple_of(items, count)
+    for item in made:
+        if isinstance(item, (tuple, slice)):
+            return shallow(made)
+    return made
 
 
 cdef inline tuple sequence(value):

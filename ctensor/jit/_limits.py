@@ -4,7 +4,7 @@ MAX_CHARACTERS = 32_000_000
 MAX_NODES = 200_000
 MAX_ITEMS = 100_000  # in one comma-separated list
 MAX_BLOCK_DEPTH = 100
-MAX_NESTING = 32  # of a type, or of an attribute's lists
+MAX_NESTING = 32  # of a type, of an attribute's lists, or of the tuples that a run builds
 MAX_RANK = 64
 MAX_DIGITS = 100
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ctensor._core import Tensor
@@ -55,6 +56,19 @@ class Attributes:
         if name not in members:
             raise AttributeError(f"this {type(owner).__name__} has no member '{name}'")
         return members[name]
+
+
+def tensor_method(name: str) -> Callable[..., Any]:
+    """A compiled method that is called through its class would read any object as a tensor."""
+    method = getattr(Tensor, name)
+
+    @functools.wraps(method)
+    def checked(input: object, /, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(input, Tensor):
+            raise TypeError(f"{name}() is a method of Tensor, not of {type(input).__name__}")
+        return method(input, *args, **kwargs)
+
+    return checked
 
 
 def get_attribute(owner: object, name: str, wanted: Type) -> Any:

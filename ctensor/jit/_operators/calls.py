@@ -15,7 +15,9 @@ from ctensor._core import Tensor
 from ctensor._dispatch import write_out
 from ctensor._mode import Mode, switch
 from ctensor._size import Size
+from ctensor.jit._operators.arguments import tensor_method
 from ctensor.jit._operators.binding import BINDERS, Call
+from ctensor.jit._operators.containers import shallow
 from ctensor.jit.ir import Node
 from ctensor.layouts import Layout, MemoryFormat
 from ctensor.nn import functional
@@ -111,20 +113,22 @@ def rnn_cell(mode: str, input: Tensor, state: Any, **members: Any) -> Any:
 
 def _look_up(kind: str) -> Any:
     namespace, name = kind.split("::")
-    return getattr({"function": ops, "method": Tensor, "nn": functional}[namespace], name)
+    if namespace == "method":
+        return tensor_method(name)
+    return getattr({"function": ops, "nn": functional}[namespace], name)
 
 
 CALLS: dict[str, Callable[..., Any]] = {
     **{kind: _look_up(kind) for kind in FACTORIES + FUNCTIONS + CONSTRUCTORS + METHODS + LAYERS},
     "method::dtype": operator.attrgetter("dtype"),
-    "method::new_tensor": Tensor.new_tensor,
+    "method::new_tensor": tensor_method("new_tensor"),
     "nn::rnn": rnn,
     "nn::rnn_cell": rnn_cell,
     "trace::ellipsis": lambda: ...,
     "trace::set_grad_enabled": set_grad_enabled,
     "trace::setting": lambda name: SETTINGS[name],
     "trace::shape": Size,
-    "trace::slice": lambda start, stop, step: slice(start, stop, step),
+    "trace::slice": lambda start, stop, step: shallow(slice(start, stop, step)),
     "trace::write_out": write_out,
 }
 

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ctensor.jit._limits import MAX_NESTING
 from ctensor.jit._operators.forms import adapter, builtin
 
 _LIST, _DICT = "list[Any]", "dict[Any]"
@@ -17,6 +18,21 @@ _STRING_METHODS = {
     "replace": "str, str, str, int -> str",
     "join": "str, list[str] -> str",
 }
+
+
+def shallow(container: Any) -> Any:
+    """Python hashes tuples, and frees slices, by a recursion that can overflow the C stack."""
+    level = [container]
+    for _ in range(MAX_NESTING):
+        parts = (part for each in level for part in _parts_of(each))
+        level = list({id(x): x for x in parts if isinstance(x, tuple | slice)}.values())
+        if not level:
+            return container
+    raise ValueError(f"tuples or slices are nested beyond the limit of {MAX_NESTING} levels")
+
+
+def _parts_of(each: tuple[Any, ...] | slice) -> tuple[Any, ...]:
+    return (each.start, each.stop, each.step) if isinstance(each, slice) else each
 
 
 def _giving_container(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,9 +78,11 @@ builtin("clear", list.clear, f"{_LIST} -> None")
 builtin("index", list.index, f"{_PLAIN_LIST}, Any -> int")
 builtin("count", list.count, f"{_PLAIN_LIST}, Any -> int")
 builtin("sorted", sorted, f"{_PLAIN_LIST} -> {_LIST}")
-for _kind, _function in {"all": all, "any": any, "prim::min": min, "prim::max": max}.items():
+_REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "all": all, "any": any, "prim::min": min, "prim::max": max, "sum": sum,
+}  # fmt: skip
+for _kind, _function in _REDUCTIONS.items():
     builtin(_kind, _function, "list[float] -> Number")
-builtin("sum", sum, "list[float] -> Number")
 
 
 @adapter("sort")
@@ -86,8 +104,14 @@ def make_dict(*keys_and_values: Any) -> dict[Any, Any]:
 
 builtin("dict", dict, f"-> {_DICT}")
 builtin("get", dict.get, f"{_DICT}, Any -> Any", f"{_DICT}, Any, Any -> Any")
-for _name in ("keys", "values", "items"):
+for _name in ("keys", "values"):
     builtin(_name, getattr(dict, _name), f"{_DICT} -> {_LIST}")
+
+
+@adapter("items")
+def items_of(table: dict[Any, Any]) -> list[Any]:
+    return list(map(shallow, dict.items(table)))
+
 
 builtin("str", str, "Any -> str")
 for _names, _schema in _STRING_METHODS.items():

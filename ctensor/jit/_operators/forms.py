@@ -53,7 +53,7 @@ class Form:
         extra = count - len(self.parameters)
         if count < self.required or (extra > 0 and not self.last_repeats):
             return None
-        return [*self.parameters[:count], *self.parameters[-1:] * extra]
+        return [*self.parameters[:count], *list(self.parameters[-1:]) * extra]
 
     def takes(self, types: Sequence[Type]) -> bool:
         parameters = self.parameters_for(len(types))

@@ -10,6 +10,7 @@ from ctensor import linalg, ops
 from ctensor._core import Tensor
 from ctensor.devices import as_device
 from ctensor.grad_mode import is_grad_enabled
+from ctensor.jit._operators.arguments import tensor_method
 from ctensor.jit._operators.enumerations import COMPUTE_MODES, DTYPES, LAYOUTS
 from ctensor.jit._operators.forms import adapt, adapter, builtin
 from ctensor.layouts import MemoryFormat, contiguous_format
@@ -34,11 +35,11 @@ _PROPERTIES = {
 for _kind, (_name, _annotation) in _PROPERTIES.items():
     builtin(_kind, operator.attrgetter(_name), f"Tensor -> {_annotation}")
 for _name in ("dim", "element_size", "numel", "storage_offset"):
-    builtin(_name, getattr(Tensor, _name), "Tensor -> int")
+    builtin(_name, tensor_method(_name), "Tensor -> int")
 for _name in ("is_complex", "is_floating_point", "is_nonzero"):
-    builtin(_name, getattr(Tensor, _name), "Tensor -> bool")
+    builtin(_name, tensor_method(_name), "Tensor -> bool")
 for _name in ("size", "stride"):
-    builtin(_name, getattr(Tensor, _name), "Tensor -> Ints", "Tensor, int -> int")
+    builtin(_name, tensor_method(_name), "Tensor -> Ints", "Tensor, int -> int")
 builtin("item ScalarImplicit", Tensor.item, "Tensor -> Number")
 builtin("prim::abs", ops.abs, "Tensor -> Tensor")
 builtin("prim::type", operator.attrgetter("type"), "Device -> str")
@@ -147,11 +148,11 @@ def unique(
     input: Tensor, sorted: bool, return_inverse: bool, return_counts: bool, dim: int | None
 ) -> Sequence[Tensor]:
     """A node has all three outputs, whatever its flags ask for."""
-    return ops.unique(input, sorted, True, True, dim)
+    return tuple(ops.unique(input, sorted, True, True, dim))
 
 
 @adapter("unique_consecutive")
 def unique_consecutive(
     input: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
 ) -> Sequence[Tensor]:
-    return ops.unique_consecutive(input, True, True, dim)
+    return tuple(ops.unique_consecutive(input, True, True, dim))
