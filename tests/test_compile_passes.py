@@ -8,6 +8,7 @@ from compiled_steps import compare
 import ctensor as ct
 from ctensor.jit._compiler.blocks import BLOCK_ELEMENTS, FEWEST_ELEMENTS
 from ctensor.jit._compiler.passes import PASSES
+from ctensor.jit._compiler.tape import Buffer, Launch, Number, Region, Role, Tape
 from ctensor.nn import functional as F
 
 
@@ -36,6 +37,27 @@ def test_a_subexpression_is_shared_until_its_input_is_written():
 
     step = captured(function, 3)
     assert kernels(step, "subexpressions") == ["exp", "sin", "mul", "neg_", "exp", "add"]
+
+
+def test_a_subexpression_is_not_shared_between_devices():
+    def fill(backend):
+        region = Region(Buffer(backend, 4, Role.TEMPORARY), 0, ct.float32, (), ())
+        return Launch("fill", backend, ct.float32, [region, Number(ct.float32, bytes(4))], [], 1)
+
+    tape = PASSES["subexpressions"](Tape([fill("host"), fill("device"), fill("host")]))
+    assert [step.backend for step in tape.steps] == ["host", "device"]
+
+
+def test_a_last_block_gives_what_the_whole_would():
+    """For one exponent alone `pow` takes a square root, which is NaN here."""
+
+    def program(prepare):
+        step = prepare(lambda x, y: (-x) ** (y / 2))
+        for shape in [(FEWEST_ELEMENTS + 1,), (4, BLOCK_ELEMENTS + 1)]:
+            for _ in range(3):
+                yield step(ct.full(shape, ct.inf), ct.ones(shape[-1]))
+
+    assert compare(program).replays == 3
 
 
 def test_constants_are_computed_once():

@@ -16,6 +16,7 @@ namespace {
 
 constexpr int MAX_OPERANDS = 64;
 constexpr int64_t BLOCKS_PER_TASK = 8;
+constexpr int64_t ELEMENTS_PER_CUT = 64;  // a shortened block is still a whole number of vectors
 
 // A block is `rows` slices along dim `split`, at one position of the dims before that.
 class Blocks {
@@ -23,6 +24,8 @@ class Blocks {
     Blocks(const Operand& shape, int64_t length) : shape(shape), split(shape.ndim - 1) {
         while (split > 0 && slice * shape.sizes[split] <= length) slice *= shape.sizes[split--];
         rows = std::min(shape.sizes[split], length / slice);
+        // A block of one element would be taken for a single number, for which pow has other formulas.
+        while (slice == 1 && shape.sizes[split] % rows == 1) rows -= ELEMENTS_PER_CUT;
         along_split = ceil_div(shape.sizes[split], rows);
     }
 

@@ -45,7 +45,8 @@ def _value_of(launch: Launch, writes_so_far: Mapping[Buffer, int]) -> Hashable:
     versions = [writes_so_far.get(region.buffer) for region in launch.regions]
     # As text, since 0.0 == -0.0.
     params = repr(launch.params) if launch.params else None
-    return launch.kernel, launch.dtype, params, result.buffer.nbytes, result[1:], *inputs, *versions
+    layout = result.buffer.backend, result.buffer.nbytes, result[1:]
+    return launch.kernel, launch.dtype, params, layout, *inputs, *versions
 
 
 def _renamed(step: Launch | HostCall, twins: Mapping[Buffer, Buffer]) -> Launch | HostCall:
