@@ -44,6 +44,9 @@ class Listener(Protocol):
     def gradient_holder(self, tensor: Any, is_assigned: bool) -> Any:
         """`tensor.grad` is about to be read or assigned. Return the tensor that keeps it."""
 
+    def assigns(self, module: Any, name: str) -> None:
+        """An attribute of `module` is about to be assigned."""
+
     def read_out(self, tensor: Any) -> None:
         """Its elements are about to become Python numbers."""
 

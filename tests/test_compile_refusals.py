@@ -1,5 +1,6 @@
 """What `jit.compile` cannot capture runs eagerly, with one warning that gives the line."""
 
+import collections
 import warnings
 
 import numpy as np
@@ -32,6 +33,7 @@ class Foreign(optim.SGD):
 class World:
     def __init__(self):
         self.model = nn.Linear(3, 3)
+        self.model.recent = {"inputs": collections.deque(maxlen=2)}
         self.optimizer = optim.SGD(self.model.parameters(), 0.1)
         self.carried = ct.zeros(3)
 
@@ -53,6 +55,10 @@ def goes_through_numpy(world, x):
 
 def writes_to_numpys_memory(world, x):
     return ct.from_numpy(np.zeros(3, "float32")).add_(x)
+
+
+def returns_numpys_memory(world, x):
+    return ct.as_tensor(np.zeros(3))
 
 
 def calls_a_function(world, x):
@@ -96,6 +102,11 @@ def keeps_a_tuple(world, x):
     world.model.state = x + 1, x - 1
 
 
+def queues_a_tensor(world, x):
+    world.model.recent["inputs"].append(x + 1)
+    return world.model.recent["inputs"][0]
+
+
 def returns_an_object(world, x):
     return iter([x])
 
@@ -106,6 +117,7 @@ REFUSED = [
     (masks, "a shape that depends", "x[x > 0]"),
     (goes_through_numpy, "NumPy", "np.sin"),
     (writes_to_numpys_memory, "NumPy", None),
+    (returns_numpys_memory, "NumPy", None),
     (calls_a_function, "custom autograd Function", "Twice.apply"),
     (registers_a_hook, "hook", "register_hook"),
     (recomputes, "random generator|hooks", "checkpoint("),
@@ -116,6 +128,7 @@ REFUSED = [
     (rebinds, "drops a tensor that it read", None),
     (moves_a_parameter, "other memory", None),
     (keeps_a_tuple, "Linear.state in a tuple", None),
+    (queues_a_tensor, "the tensors in Linear.recent", None),
     (returns_an_object, "returns a list_iterator", None),
 ]
 

@@ -22,9 +22,9 @@ cdef class Expectation:
     """A tensor as it is now: the `type` that a `prim::TypeCheck` compares, and a few facts more."""
 
     cdef readonly object type
-    cdef readonly bint has_hooks
+    cdef readonly bint has_hooks, is_leaf
     cdef TensorCheck check
-    cdef bint is_leaf, read_only, is_inference
+    cdef bint read_only, is_inference
     cdef uint64_t memory
     cdef int64_t offset
 
@@ -69,11 +69,13 @@ cpdef bint still_has(container, tuple contents) except -1:
     cdef PyObject* key
     cdef PyObject* value
     cdef Py_ssize_t position = 0, i = 0
+    cdef list items
     if not isinstance(container, dict):
-        if len(<list>container) != len(contents):
+        items = container if type(container) is list else list(container)
+        if len(items) != len(contents):
             return False
         for i in range(len(contents)):
-            if not is_same((<list>container)[i], contents[i]):
+            if not is_same(items[i], contents[i]):
                 return False
         return True
     if 2 * len(<dict>container) != len(contents):
@@ -107,7 +109,7 @@ cdef inline bint clashes(Span span, const vector[Span]& others) noexcept:
 cdef class Guards:
     """Made from the `Assumptions` of assumptions.py."""
 
-    cdef list arguments, fixed, slots, tensors, entries, contents, conditions, inputs
+    cdef list arguments, unshared, fixed, slots, tensors, entries, contents, conditions, inputs
     cdef vector[Span] held
     cdef bint held_memory_clashes
 
@@ -116,7 +118,7 @@ cdef class Guards:
         cdef Span span
         self.arguments, self.fixed, self.slots = assumed.arguments, assumed.fixed, assumed.slots
         self.tensors, self.entries, self.contents = assumed.tensors, assumed.entries, assumed.contents
-        self.conditions, self.inputs = assumed.conditions, assumed.inputs
+        self.conditions, self.inputs, self.unshared = assumed.conditions, assumed.inputs, assumed.unshared
         for storage, is_written in assumed.held:
             span = Span(storage.data, storage.data + storage.nbytes, is_written)
             self.held_memory_clashes |= clashes(span, self.held)
@@ -138,6 +140,9 @@ cdef class Guards:
             tensor = reference()
             if not ((<Expectation>expected).is_in_place(tensor) and (<Expectation>expected).fits(tensor)):
                 return None
+            for place in self.unshared:
+                if tensors[place] is tensor:
+                    return None
             values.append(tensor)
         for condition in self.conditions:
             if not condition():

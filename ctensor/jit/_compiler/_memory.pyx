@@ -15,10 +15,6 @@ def latest_serials() -> tuple:
     return Tensor().serial, borrowed_storage(Backend(), NULL, 0, (), True).serial, Node(()).sequence
 
 
-def serial_of(tensor: Tensor) -> int:
-    return tensor.serial
-
-
 def locate(tensor: Tensor) -> tuple:
     """The serial number of a tensor's memory, and the other fields of its Region."""
     sizes, strides = as_tuple(tensor.rank, tensor.sizes), as_tuple(tensor.rank, tensor.strides)
@@ -26,10 +22,8 @@ def locate(tensor: Tensor) -> tuple:
 
 
 def memory_of(tensor: Tensor) -> tuple:
-    """Its storage, back end and size in bytes, and whether that memory is another library's."""
-    cdef Storage storage = tensor.storage
-    is_foreign = storage.owner is not None and type(storage.owner) is not Storage
-    return storage, storage.backend, storage.nbytes, is_foreign
+    """Its storage, back end and size in bytes."""
+    return tensor.storage, tensor.storage.backend, tensor.storage.nbytes
 
 
 def version_of(tensor: Tensor) -> int:

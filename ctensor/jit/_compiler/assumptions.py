@@ -20,6 +20,8 @@ from ctensor.jit._compiler._guards import Expectation
 @dataclass
 class Assumptions:
     arguments: list[Expectation] = field(default_factory=list)
+    # The places of arguments whose `.grad` is used, and which so must not also be among `tensors`.
+    unshared: list[int] = field(default_factory=list)
     fixed: list[Any] = field(default_factory=list)
     # The place of an object, the name of an attribute, and its value or an Expectation of it.
     slots: list[tuple[int, str, Any]] = field(default_factory=list)
@@ -40,5 +42,7 @@ class Effects:
     assignments: list[tuple[int, str, int]] = field(default_factory=list)
     # The places of tensors whose old gradient is never read, and so can be freed first.
     cleared: list[int] = field(default_factory=list)
+    # The places of tensors that lose their history, as by `detach_`.
+    detached: list[int] = field(default_factory=list)
     # The place of a tensor that is written, and the name of its last writer.
     writes: list[tuple[int, str]] = field(default_factory=list)

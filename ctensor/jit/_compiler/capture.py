@@ -143,6 +143,10 @@ class Capture:
                 self.meet(gradient)
         return holder
 
+    def assigns(self, module: Members, name: str) -> None:
+        if not self.refusal:
+            self.modules.assign(module, name)
+
     def read_out(self, tensor: Tensor) -> None:
         if not self.refusal and tensor.numel() and self.recorder.region_of(tensor).buffer.varies:
             self.refuse("needs the values of a tensor in Python, or a shape that depends on them")

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 from typing import Any
 
+from ctensor._construct import serial_of
 from ctensor._core import Tensor
 from ctensor.jit._compiler import _memory
 from ctensor.jit._compiler._guards import MISSING, Guards, still_has, still_maps
@@ -53,8 +54,10 @@ class Conclusion:
         for slot in slots:
             if slot.is_read:
                 self._assume_slot(slot, id(slot.before) in varying)
-        for argument in self.capture.arguments.values():
+        for place, argument in enumerate(self.capture.arguments.values()):
             self._note_changes(argument.stand_in, argument.met)
+            if (id(argument.original), "grad") in self.state.slots:
+                self.assumed.unshared.append(place)
         for key, tensor in found.items():
             self._note_changes(tensor, self.state.met[key])
         for slot, after in zip(slots, afterwards, strict=True):
@@ -116,7 +119,7 @@ class Conclusion:
     def _assume_slot(self, slot: Slot, may_vary: bool) -> None:
         expected = slot.before
         if may_vary:
-            expected = self.state.met[_memory.serial_of(slot.before)].expectation
+            expected = self.state.met[serial_of(slot.before)].expectation
             region = self.recorder.region_of(slot.before)
             buffer = region.buffer
             buffer.role, buffer.storage = Role.INPUT, None
@@ -132,9 +135,13 @@ class Conclusion:
             raise Unrepeatable("gives other memory or another shape to a tensor that outlasts it")
         if _memory.version_of(tensor) != met.version:
             self.effects.writes.append((place, "a compiled step"))
-            if not tensor.is_leaf:
+            # A write that was recorded gave a history to the tensor, or to the one that it views.
+            if not (tensor if tensor._base is None else tensor._base).is_leaf:
                 self._check_history(tensor)
-        if tensor.is_leaf and tensor.requires_grad != before.requires_grad:
+        is_detached = tensor.is_leaf and not met.expectation.is_leaf
+        if is_detached:
+            self.effects.detached.append(place)
+        if is_detached or (tensor.is_leaf and tensor.requires_grad != before.requires_grad):
             flag = self.places[id(tensor.requires_grad)]
             self.effects.assignments.append((place, "requires_grad", flag))
 
@@ -151,6 +158,8 @@ class Conclusion:
                 raise Unrepeatable(f"hands out a new {type(value).__name__}")
             self._check_history(value)
             region = self.recorder.region_of(value)
+            if region.buffer in self.recorder.adopted:
+                raise Unrepeatable("hands out memory that NumPy or another thread filled")
             if region.buffer.role is Role.TEMPORARY:
                 region.buffer.role = Role.RESULT
             self.places[id(value)] = len(self.values) + len(self.made)

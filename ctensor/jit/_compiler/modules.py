@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from ctensor.nn.modules._members import Members
 from ctensor.nn.modules._registry import Registry
 from ctensor.nn.parameter import Parameter
 
-# A longer list or dict is the user's data, such as a vocabulary, and too slow to check at each call.
+# More items than this are the user's data, such as a vocabulary, and too slow to check at each call.
 LONGEST_CHECKED = 1000
 
 
@@ -25,15 +26,14 @@ class _Visit:
         self.attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
         self.before = dict(self.attributes)
         self.read = {"training": None}  # `train()` may assign it the value that it has
-        self.contents: dict[str, tuple[Any, tuple[Any, ...]]] = {}
+        self.assigned: set[str] = set()
+        self.contents: list[tuple[str, Any, tuple[Any, ...]]] = []
 
     def note(self, name: str) -> None:
         self.read[name] = None
         value = self.before.get(name)
-        if isinstance(value, Registry):
-            self.contents[name] = value._members, contents_of(value._members)
-        elif isinstance(value, (dict, list)) and len(value) <= LONGEST_CHECKED:
-            self.contents[name] = value, contents_of(value)
+        containers = [value._members] if isinstance(value, Registry) else _containers_in(value)
+        self.contents += [(name, container, contents_of(container)) for container in containers]
 
     def changes(self) -> Iterator[tuple[str, Any, Any]]:
         for name in self.before | self.attributes:
@@ -42,18 +42,35 @@ class _Visit:
                 yield name, before, after
 
 
+def _containers_in(value: Any) -> list[Any]:
+    """Those that can change, at any depth and outermost first, for as long as items are few."""
+    found, pending, room = [], [value], LONGEST_CHECKED
+    for each in pending:
+        if isinstance(each, (deque, dict, list, tuple)) and len(each) <= room:
+            room -= len(each)
+            pending += contents_of(each)
+            if not isinstance(each, tuple):
+                found.append(each)
+    return found
+
+
 class ModuleWatch:
     def __init__(self) -> None:
         self.visits: dict[int, _Visit] = {}
         self.global_hooks = contents_of(GLOBAL_HOOKS)
 
     def look_up(self, module: Members, name: str) -> None:
-        """Assigning an attribute looks some up first, so a visit begins before any change."""
-        visit = self.visits.get(id(module))
-        if visit is None:
-            visit = self.visits[id(module)] = _Visit(module)
+        visit = self._visit(module)
         if name not in visit.read:
             visit.note(name)
+
+    def assign(self, module: Members, name: str) -> None:
+        self._visit(module).assigned.add(name)
+
+    def _visit(self, module: Members) -> _Visit:
+        if id(module) not in self.visits:
+            self.visits[id(module)] = _Visit(module)
+        return self.visits[id(module)]
 
     def conclude(self, assumed: Assumptions, state: State) -> Iterator[str]:
         """Add guards and slots, and yield any reason why the step cannot be replayed."""
@@ -78,9 +95,10 @@ def _conclude_visit(visit: _Visit, assumed: Assumptions, state: State) -> Iterat
             state.add_slot(Slot(visit.module, name, before, name in visit.read, True))
         elif holds_tensors([before, after]):
             yield f"assigns tensors to {kind}.{name} in a {type(after).__name__}, not one by one"
-    for name in visit.read.keys() - changed:
+    # An assignment that changed nothing needs no replaying only while the value is still that one.
+    for name in (visit.read.keys() | visit.assigned) - changed:
         assumed.entries.append((visit.attributes, name, visit.before.get(name, MISSING)))
-    for name, (container, contents) in visit.contents.items():
+    for name, container, contents in visit.contents:
         if still_has(container, contents):
             assumed.contents.append((container, contents))
         elif name != "_buffers" and holds_tensors([contents, contents_of(container)]):

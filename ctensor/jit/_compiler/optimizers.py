@@ -100,8 +100,6 @@ class OptimizerWatch:
             return loss
         grads = [param.grad for param in params]
         self.capture.opaque(_call_optimizer, (optimizer, params, *grads), barrier=True)
-        for param, grad in zip(params, grads, strict=True):
-            param.grad = grad  # a replay must put back what `_call_optimizer` replaced
         return loss
 
     def _record_kernels(
@@ -174,9 +172,18 @@ def _keeps_truth(group: Group, name: str) -> Callable[[], bool]:
 
 
 def _call_optimizer(optimizer: Optimizer, params: Sequence[Tensor], *grads: Tensor | None) -> None:
+    """In a replay `grads` may lie in the arena, so they are only lent, also if the step fails."""
+    earlier = [param.grad for param in params]
+    try:
+        _assign_gradients(params, grads)
+        optimizer.step()
+    finally:
+        _assign_gradients(params, earlier)
+
+
+def _assign_gradients(params: Sequence[Tensor], grads: Sequence[Tensor | None]) -> None:
     for param, grad in zip(params, grads, strict=True):
         param.grad = grad
-    optimizer.step()
 
 
 def _call_scheduler(scheduler: LRScheduler, keywords: tuple[str, ...], *values: Any) -> None:

@@ -38,6 +38,8 @@ class Replay:
             values[holder].grad = None
         note_writes(values, effects.writes)
         program.run(values, arenas)
+        for place in effects.detached:
+            values[place].detach_()
         for holder, name, value in effects.assignments:
             setattr(values[holder], name, values[value])
         return filled(self.result, values)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ctensor._backends.kernel import Kernel
 from ctensor._core import Tensor
+from ctensor._interop import is_borrowed
 from ctensor._storage import Backend
 from ctensor.dtypes import DType
 from ctensor.jit._compiler._memory import locate, memory_of
@@ -30,9 +31,10 @@ class Recorder:
         serial, offset, dtype, sizes, strides = locate(tensor)
         buffer = self.buffers.get(serial)
         if buffer is None:
-            storage, backend, nbytes, is_foreign = memory_of(tensor)
+            storage, backend, nbytes = memory_of(tensor)
             is_new = serial > self.latest_memory
-            if is_new and serial & 1 and not is_foreign:
+            # A serial number is odd if it was this thread, the capturing one, that got the memory.
+            if is_new and serial & 1 and not is_borrowed(tensor):
                 buffer = Buffer(backend, nbytes, Role.TEMPORARY)
             else:
                 buffer = Buffer(backend, nbytes, Role.HELD, storage)
@@ -44,7 +46,7 @@ class Recorder:
 
     def declare(self, tensor: Tensor, role: Role) -> Region:
         """Give the memory of `tensor` a new buffer, whatever it would have been taken for."""
-        _, backend, nbytes, _ = memory_of(tensor)
+        _, backend, nbytes = memory_of(tensor)
         self.buffers[locate(tensor)[0]] = Buffer(backend, nbytes, role)
         return self.region_of(tensor)
 

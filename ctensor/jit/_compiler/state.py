@@ -6,9 +6,10 @@ import weakref
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ctensor._construct import serial_of
 from ctensor._core import Tensor
 from ctensor.jit._compiler._guards import Expectation
-from ctensor.jit._compiler._memory import locate, serial_of, stored_gradient, version_of
+from ctensor.jit._compiler._memory import locate, stored_gradient, version_of
 
 
 class Met(NamedTuple):

@@ -13,6 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from ctensor import _generator, dtypes, options
+from ctensor._construct import serial_of
 from ctensor._core import Tensor
 from ctensor._mode import Mode, current_mode
 from ctensor._source_lines import users_line
@@ -170,7 +171,7 @@ class CompiledStep(Generic[Params, Result]):
         if _settings() != settings:
             reasons.append("leaves the grad mode or the default options changed")
         for argument in capture.arguments.values():
-            if _memory.serial_of(argument.original) in capture.state.met:
+            if serial_of(argument.original) in capture.state.met:
                 self._pinned[id(argument.original)] = argument.original
                 reasons.append("also reaches its arguments by other names")
         if not reasons and not capture.refusal:

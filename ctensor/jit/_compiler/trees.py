@@ -59,7 +59,9 @@ def _keys_of(tree: Any) -> Sequence[Any] | None:
     if kind is dict or kind is collections.OrderedDict:
         return list(tree)
     if dataclasses.is_dataclass(kind) and not callable(tree):
-        return [field.name for field in dataclasses.fields(tree)]
+        fields = [field.name for field in dataclasses.fields(tree) if hasattr(tree, field.name)]
+        # `__post_init__` may have added attributes that are not fields.
+        return fields + [name for name in getattr(tree, "__dict__", ()) if name not in fields]
     return None
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ctensor._capturing import current_capture
 from ctensor._core import Tensor
 from ctensor.nn.modules._lookup import bypass_getattr
 from ctensor.nn.modules._registry import Registry
@@ -76,6 +77,8 @@ class Members:
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if (capture := current_capture()) is not None:
+            capture.assigns(self, name)
         if self._has_registries and not self._owns_registries():
             self._restore()
         holder = self._holder(name)
