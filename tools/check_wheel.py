@@ -20,7 +20,10 @@ DATA_FILES = (
 
 
 def run(*command: str | Path, cwd: Path) -> str:
-    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout}failed: {' '.join(map(str, command))}")
+    return done.stdout
 
 
 def require_data_files(archive: Path, names: list[str]) -> None:
@@ -29,30 +32,34 @@ def require_data_files(archive: Path, names: list[str]) -> None:
         sys.exit(f"{archive.name} lacks {', '.join(sorted(missing))}")
 
 
-def check_sdist(folder: Path) -> None:
-    build = "import sys, setuptools.build_meta as backend; backend.build_sdist(sys.argv[1])"
-    run(sys.executable, "-c", build, folder, cwd=ROOT)
-    (sdist,) = folder.glob("*.tar.gz")
+def check_sdist(sdist: Path) -> None:
     with tarfile.open(sdist) as archive:
         require_data_files(sdist, [name.partition("/")[2] for name in archive.getnames()])
 
 
-def main(folder: Path) -> None:
-    pip_wheel = sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation"
-    run(*pip_wheel, "-w", folder, ROOT, cwd=folder)
-    (wheel,) = folder.glob("*.whl")
+def check_wheel(wheel: Path, python: str | Path, folder: Path) -> None:
+    """Leaves the wheel installed in a new environment, `folder`/env."""
     with zipfile.ZipFile(wheel) as archive:
         require_data_files(wheel, archive.namelist())
-    check_sdist(folder)
-    run(sys.executable, "-m", "venv", "env", cwd=folder)
+    run(python, "-m", "venv", "env", cwd=folder)
     run(folder / "env/bin/pip", "install", wheel, cwd=folder)
     last_line = run(folder / "env/bin/ctensor", "demo", cwd=folder).splitlines()[-1]
-    print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB, {last_line}")
+    print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB, {last_line}", flush=True)
     if wheel.stat().st_size > MOST_BYTES:
         sys.exit(f"the wheel is over {MOST_BYTES} bytes")
     accuracy = re.fullmatch(r"test accuracy: ([\d.]+)%", last_line)
     if not accuracy or float(accuracy[1]) < LEAST_ACCURACY:
         sys.exit(f"the demo did not reach {LEAST_ACCURACY}%")
+
+
+def main(folder: Path) -> None:
+    pip_wheel = sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation"
+    run(*pip_wheel, "-w", folder, ROOT, cwd=folder)
+    build = "import sys, setuptools.build_meta as backend; backend.build_sdist(sys.argv[1])"
+    run(sys.executable, "-c", build, folder, cwd=ROOT)
+    (sdist,), (wheel,) = folder.glob("*.tar.gz"), folder.glob("*.whl")
+    check_sdist(sdist)
+    check_wheel(wheel, sys.executable, folder)
 
 
 if __name__ == "__main__":
