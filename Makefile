@@ -7,11 +7,13 @@ PARITY_DTYPES := float64 float32 int64
 COMPILED := $(shell find ctensor -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]pp')
 KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/test_random.py \
 	tests/test_ops.py tests/test_optim.py tests/test_sparse.py
+TOOLCHAIN_TESTS := $(KERNEL_TESTS) $(patsubst %,tests/test_%.py,attention convolution norms pooling special_functions)
+built_with = PYTHONPATH=$(CURDIR)/build/$(1)/lib PYTHONSAFEPATH=1 OPENBLAS_NUM_THREADS=1
 # What an extra requires, to be installed without building ctensor again.
 extra = $$($(BIN)/python -c \
 	'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$(1)"])')
 
-.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-sanitize test-large test-wheel lint stubs bench clean chromium
+.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-sanitize test-large test-wheel test-arm test-clang test-release lint stubs bench clean chromium
 
 demo: .venv/built
 	$(BIN)/ctensor demo
@@ -59,6 +61,18 @@ test-large: .venv/built
 
 test-wheel: .venv/built
 	$(BIN)/python tools/check_wheel.py
+
+# docs/platforms.md says what these three need.
+test-arm: .venv/built build/aarch64/env/python
+	$(BIN)/python tools/build_with.py aarch64
+	$(call built_with,aarch64) build/aarch64/env/python -m pytest -q -n auto $(TOOLCHAIN_TESTS)
+
+test-clang: .venv/built
+	$(BIN)/python tools/build_with.py clang
+	$(call built_with,clang) CTENSOR_CPU=avx2 $(BIN)/pytest -q -n auto $(TOOLCHAIN_TESTS)
+
+test-release: .venv/release
+	PATH=$(CURDIR)/$(BIN):$$PATH python tools/check_release.py $(or $(FOR),$(PYTHON)) $(if $(GIT),--git)
 
 lint: .venv/linters
 	$(BIN)/ruff check .
@@ -117,3 +131,10 @@ clean:
 .venv/linters: | .venv/built
 	$(BIN)/pip install -q 'ruff==0.17.*' 'cython-lint==0.22.*' 'mypy==2.5.*' types-tqdm
 	touch $@
+
+.venv/release: | .venv/linters
+	$(BIN)/pip install -q 'auditwheel==6.*' build patchelf
+	touch $@
+
+build/aarch64/env/python: tools/make_arm_python.sh | .venv/tools
+	tools/make_arm_python.sh $(BIN)/python $(@D)
