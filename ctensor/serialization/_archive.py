@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import struct
 import sys
 import zipfile
@@ -19,6 +18,7 @@ from ctensor.serialization._diagnosis import CheckpointError, damaged
 from ctensor.serialization._files import CHUNK_BYTES, Source, read_into
 from ctensor.serialization._storages import Place, Reference, Storages, check_elements
 from ctensor.serialization._unpicklers import MakeUnpickler
+from ctensor.utils._unpacking import grows_like_a_bomb
 
 SIGNATURE = b"PK\x03\x04"
 
@@ -27,9 +27,8 @@ _ALIGNMENT = 64
 _PADDING_FIELD = struct.Struct("<2sH")
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
-# Real weights hardly compress, and a zip bomb shrinks a thousandfold.
-_MOST_GROWTH = 20
-_HARMLESS_BYTES = 1 << 26
+# One byte of a pickle can become an object of hundreds.
+_HARMLESS_PICKLE_BYTES = 1 << 20
 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
@@ -76,8 +75,7 @@ def write(file: IO[bytes], pickle: bytes, storages: list[UntypedStorage]) -> Non
 def read(source: Source, unpickler: MakeUnpickler, place: Place) -> Any:
     archive = _Archive(source)
     storages = Storages(archive.bytes_of, place)
-    pickle = Source(io.BytesIO(archive.read("data.pkl")), None)
-    return unpickler(pickle, storages.fetch).load()
+    return unpickler(source.part(archive.read("data.pkl")), storages.fetch).load()
 
 
 def check(source: Source) -> None:
@@ -129,7 +127,9 @@ class _Archive:
             ):
                 raise damaged(f"{info.filename} claims more bytes than it has")
         unpacked = sum(info.file_size for info in records)
-        if unpacked > max(_HARMLESS_BYTES, _MOST_GROWTH * source.size):
+        if grows_like_a_bomb(source.size, unpacked) or grows_like_a_bomb(
+            source.size, self._records["data.pkl"].file_size, _HARMLESS_PICKLE_BYTES
+        ):
             raise CheckpointError(
                 f"its {source.size} bytes would unpack to {unpacked}, like a zip bomb. "
                 "If you trust it, pack it again without compression"

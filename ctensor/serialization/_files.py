@@ -28,8 +28,14 @@ class Source:
         self.start = file.tell()
         file.seek(0, os.SEEK_END)
         self.end = file.tell()
-        self.size = self.end - self.start
+        self.size = self.whole_size = self.end - self.start
         file.seek(self.start)
+
+    def part(self, unpacked: bytes) -> Source:
+        """One record of this archive. Its `whole_size` also counts the records that it refers to."""
+        part = Source(io.BytesIO(unpacked), None)
+        part.whole_size += self.size
+        return part
 
     def head(self) -> bytes:
         """Enough of the start to tell what kind of file this is."""

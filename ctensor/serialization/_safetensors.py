@@ -14,7 +14,7 @@ from ctensor._core import Tensor
 from ctensor.devices import Device
 from ctensor.dtypes import DType
 from ctensor.serialization import _archive
-from ctensor.serialization._diagnosis import CheckpointError, what_it_is
+from ctensor.serialization._diagnosis import CheckpointError, damaged, what_it_is
 from ctensor.serialization._files import File, Path, Source, read_into, reading, writing
 from ctensor.serialization._storages import check_elements
 
@@ -102,4 +102,7 @@ def _read(dtype: DType, shape: list[int], source: Source) -> Tensor:
     data = allocate((_nbytes(dtype, shape),), dtypes.uint8)
     read_into(data, source.file)
     check_elements(data, dtype)
-    return data.view(dtype).view(shape).detach()
+    try:
+        return data.view(dtype).view(shape).detach()
+    except (OverflowError, RuntimeError, ValueError) as error:
+        raise damaged(f"a tensor's shape is out of range ({error})") from None

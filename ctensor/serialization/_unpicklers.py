@@ -8,7 +8,6 @@ a deep tuple. So `WeightsUnpickler` also checks each instruction that calls or c
 from __future__ import annotations
 
 import codecs
-import gc
 import pickle
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
@@ -20,6 +19,7 @@ from ctensor._size import Size
 from ctensor.devices import Device
 from ctensor.nn.parameter import Parameter
 from ctensor.serialization import _safe_globals
+from ctensor.serialization._allowance import Allowance, check_depth
 from ctensor.serialization._diagnosis import CheckpointError, cut_off, damaged
 from ctensor.serialization._files import Source
 from ctensor.serialization._names import TENSOR_GLOBALS, lacking, our_global
@@ -28,8 +28,6 @@ Fetch: TypeAlias = Callable[[Any], Any]
 MakeUnpickler: TypeAlias = Callable[..., "TrustingUnpickler | WeightsUnpickler"]
 
 _STANDARD: dict[int, Callable[[Any], None]] = pickle._Unpickler.dispatch
-_DEEPEST = 500
-_CONTAINERS = (list, tuple, dict, set, frozenset, Tensor)
 
 # What a file may construct, and the types that the arguments may have.
 _CONSTRUCTORS: dict[Any, tuple[type, ...]] = {
@@ -89,9 +87,7 @@ class WeightsUnpickler(pickle._Unpickler):
             for name, value in added.items()
             if isinstance(value, type) and name not in _ALLOWED
         )
-        # The memo lets a few bytes use a large value again, so the work is rationed by file size.
-        self._allowance = 2**24 + 16 * source.size
-        self._tuples: dict[int, tuple[tuple[Any, ...], int, int]] = {}
+        self._allowance = Allowance(source.whole_size)
 
     def load(self) -> Any:
         try:
@@ -101,7 +97,7 @@ class WeightsUnpickler(pickle._Unpickler):
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             raise CheckpointError(f"its contents cannot be rebuilt ({cause})") from error
-        _check_depth(result)
+        check_depth(result)
         return result
 
     def persistent_load(self, pid: Any) -> Any:
@@ -115,22 +111,18 @@ class WeightsUnpickler(pickle._Unpickler):
             raise lacking(full_name)
         raise _not_weights(f"it uses {full_name}")
 
-    def _spend(self, work: int) -> None:
-        self._allowance -= work
-        if self._allowance < 0:
-            raise CheckpointError("it would grow far beyond its own size, like a pickle bomb")
-
     def _check_call(self) -> None:
         function, arguments = self.stack[-2:]
         if type(arguments) is not tuple or function is Tensor or not callable(function):
             raise damaged("a call in it is malformed")
-        self._spend(sum(len(x) for x in arguments if isinstance(x, (str, bytes, list, dict))))
+        self._allowance.spend_on_copying([arguments, *arguments])
         if function in _CONSTRUCTORS and not _can_construct(function, arguments):
             raise _not_weights(f"it calls {function.__name__} with unusual arguments")
+        self._allowance.spend_on_hashing(_keys_given_to(function, arguments))
 
     def _set_state(self) -> None:
         target, state = self.stack[-2:]
-        self._spend(len(state) if isinstance(state, dict) else 1)
+        self._allowance.spend_on_copying([state])
         if type(target) is OrderedDict and isinstance(state, dict):  # A state dict's `_metadata`.
             vars(target).update(self.stack.pop())
         elif isinstance(target, self._added_classes):
@@ -141,17 +133,6 @@ class WeightsUnpickler(pickle._Unpickler):
     def _check_target(self, target: object, kind: type) -> None:
         if not isinstance(target, (kind, *self._added_classes)):
             raise _not_weights(f"it adds items to a {type(target).__name__}")
-
-    def _measure_tuple(self) -> None:
-        """Hashing a tuple visits all that is below it, by recursion that nothing limits."""
-        made = self.stack[-1]
-        below = [self._tuples[id(item)] for item in made if id(item) in self._tuples]
-        depth = 1 + max((depth for _, depth, _ in below), default=0)
-        size = len(made) + sum(size for _, _, size in below)
-        if depth > _DEEPEST:
-            raise _too_deep()
-        self._spend(size)
-        self._tuples[id(made)] = made, depth, size
 
     def _read_bytearray(self) -> None:
         """Python's own allocates the length that is claimed before it reads anything."""
@@ -180,7 +161,11 @@ def _guard(instructions: bytes, before: Any = None, after: Any = None) -> None:
 
 WeightsUnpickler.dispatch[pickle.BUILD[0]] = WeightsUnpickler._set_state
 WeightsUnpickler.dispatch[pickle.BYTEARRAY8[0]] = WeightsUnpickler._read_bytearray
-_guard(pickle.REDUCE + pickle.NEWOBJ, WeightsUnpickler._check_call)
+_guard(
+    pickle.REDUCE + pickle.NEWOBJ,
+    before=WeightsUnpickler._check_call,
+    after=lambda self: self._allowance.spend_on_result(self.stack[-1]),
+)
 _guard(pickle.APPEND, lambda self: self._check_target(self.stack[-2], list))
 _guard(pickle.SETITEM, lambda self: self._check_target(self.stack[-3], dict))
 _guard(pickle.APPENDS, lambda self: self._check_target(self.metastack[-1][-1], list))
@@ -188,7 +173,14 @@ _guard(pickle.SETITEMS, lambda self: self._check_target(self.metastack[-1][-1], 
 _guard(pickle.ADDITEMS, lambda self: self._check_target(self.metastack[-1][-1], set))
 _guard(
     pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3,
-    after=WeightsUnpickler._measure_tuple,
+    after=lambda self: self._allowance.measure_tuple(self.stack[-1]),
+)
+_guard(pickle.SETITEM, lambda self: self._allowance.spend_on_hashing([self.stack[-2]]))
+_guard(
+    pickle.SETITEMS + pickle.DICT, lambda self: self._allowance.spend_on_hashing(self.stack[::2])
+)
+_guard(
+    pickle.ADDITEMS + pickle.FROZENSET, lambda self: self._allowance.spend_on_hashing(self.stack)
 )
 _guard(
     pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.EXT1 + pickle.EXT2 + pickle.EXT4,
@@ -207,19 +199,12 @@ def _can_construct(function: Any, arguments: tuple[Any, ...]) -> bool:
     return function is not codecs.encode or arguments[1:] == ("latin1",)
 
 
-def _check_depth(value: object) -> None:
-    level, seen = [value], {id(value)}
-    for _ in range(_DEEPEST):
-        inside = {id(x): x for x in gc.get_referents(*level) if isinstance(x, _CONTAINERS)}
-        level = [x for identity, x in inside.items() if identity not in seen]
-        seen.update(inside)
-        if not level:
-            return
-    raise _too_deep()
-
-
-def _too_deep() -> CheckpointError:
-    return CheckpointError(f"its values are nested more than {_DEEPEST} deep")
+def _keys_given_to(function: Any, arguments: tuple[Any, ...]) -> list[Any]:
+    if function is OrderedDict:
+        return [pair[0] for pairs in arguments for pair in pairs]
+    if function in (set, frozenset, Counter):
+        return [key for keys in arguments for key in keys]
+    return []
 
 
 def _not_weights(reason: str) -> CheckpointError:

@@ -17,6 +17,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ctensor.utils._unpacking import grows_like_a_bomb
+
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _UNSIGNED_BYTE = 0x08
 _CHUNK_BYTES = 1 << 20
@@ -99,7 +101,13 @@ def _parse(file: BufferedIOBase, path: Path, dims: int) -> NDArray[np.uint8]:
     shape = struct.unpack(f">{dims}I", _read_exactly(file, 4 * dims))
     if 0 in shape:
         raise DataError(f"{path}: the file holds no data, since its shape is {shape}")
-    elements = _read_exactly(file, math.prod(shape))
+    count = math.prod(shape)
+    if isinstance(file, gzip.GzipFile) and grows_like_a_bomb(path.stat().st_size, count):
+        raise DataError(
+            f"{path}: it is cut off, or would unpack to {count} bytes like a gzip bomb. "
+            "If you trust it, unpack it first"
+        )
+    elements = _read_exactly(file, count)
     if file.read(1):
         raise DataError(f"{path}: the file holds more data than its shape {shape} calls for")
     return np.frombuffer(elements, np.uint8).reshape(shape)

@@ -31,6 +31,8 @@ _VERSION = struct.Struct("<I")
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 
+_MALFORMED = (AttributeError, LookupError, RecursionError, SyntaxError, TypeError, ValueError)
+
 
 def save(m: TracedModule, f: File, _extra_files: Mapping[str, str | bytes] | None = None) -> None:
     """Write a trace, with its weights, to a path or an open binary file.
@@ -67,7 +69,7 @@ def load(
             )
         except IRError as error:
             raise CheckpointError(f"this release cannot run its graph: {error}") from error
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        except _MALFORMED as error:
             raise damaged(f"its manifest is malformed ({error!r})") from error
 
 

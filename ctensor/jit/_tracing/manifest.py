@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import collections
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 from ctensor import dtypes
@@ -23,6 +23,8 @@ from ctensor.serialization._tensors import rebuild_tensor
 Json = dict[str, Any]
 
 _DTYPES = {dtype.name: dtype for dtype in dtypes.ALL}
+# Python compiles code for a named tuple, at a cost of kilobytes for each field.
+_MOST_FIELDS = 1000
 
 
 def describe(module: TracedModule, extras: Mapping[str, str | bytes]) -> tuple[Json, list[Tensor]]:
@@ -104,11 +106,18 @@ def _describe_tree(tree: Any) -> Any:
     if isinstance(tree, (tuple, list)):
         items = list(map(_describe_tree, tree))
         if hasattr(tree, "_fields"):
-            return {"namedtuple": type(tree).__name__, "fields": tree._fields, "items": items}
+            fields = _checked_fields(tree._fields)
+            return {"namedtuple": type(tree).__name__, "fields": fields, "items": items}
         return {"tuple": items} if isinstance(tree, tuple) else items
     if tree is not None and not isinstance(tree, (int, float, str)):
         raise TypeError(f"jit.save() cannot store a dict whose key is a {type(tree).__name__}")
     return tree
+
+
+def _checked_fields(fields: Sequence[str]) -> Sequence[str]:
+    if len(fields) > _MOST_FIELDS:
+        raise ValueError(f"a named tuple in a saved trace has at most {_MOST_FIELDS} fields")
+    return fields
 
 
 def _build_tree(tree: Any) -> Any:
@@ -118,7 +127,8 @@ def _build_tree(tree: Any) -> Any:
         case {"dict": items}:
             return dict(_build_tree(items))
         case {"namedtuple": str(name), "fields": list(fields), "items": items}:
-            return collections.namedtuple(name, fields, rename=True)(*_build_tree(items))
+            kind = collections.namedtuple(name, _checked_fields(fields), rename=True)
+            return kind(*_build_tree(items))
         case {"tuple": items}:
             return tuple(_build_tree(items))
         case dict():
@@ -167,6 +177,8 @@ def _build_module(entry: Json, tensors: list[Tensor]) -> TracedModule:
     ]
     for registry, by_name in members:
         for name, member in by_name.items():
+            if "." in name:  # A trace finds its tensors by following dotted names.
+                raise damaged(f"a module has an attribute named {name!r}")
             if name not in ("graph", "save") and hasattr(module, name):
                 raise damaged(f"a module has two attributes named {name!r}")
             registry[name] = member
