@@ -303,6 +303,7 @@ class TestMistakes:
             (constant("int[]", '["a"]'), "prim", "cannot have the value ['a']"),
             (constant("Float(2)", "tensor(Float(1), [1])"), "prim", "value Float(1, "),
             ("%c : int = prim::Constant()", "prim", "needs a value"),
+            ("%c : Device = prim::Constant()", "prim", "needs a value"),
             ("%c : int = prim::Constant[value=1](%x)", "prim", "needs 0 inputs, not 1"),
             ("= prim::If(%p)" + blocks("(): -> ()"), "prim", "needs 2 blocks, not 1"),
             ("= prim::If(%x)" + blocks("(): -> ()", "(): -> ()"), "prim", "%x to be a bool"),

@@ -148,7 +148,7 @@ def _check_constant(node: Node) -> None:
     _shape(node, 0, 1)
     type, value = node.outputs[0].type, node.attributes.get("value")
     if value is None:
-        if type in (INT, FLOAT, BOOL, STR):
+        if type in (INT, FLOAT, BOOL, STR, DEVICE):
             raise node.error(f"a prim::Constant of type {type} needs a value, as in [value=...]")
     elif not isinstance(value, Opaque) and not _fits(value, type):
         shown = TensorType.of(value) if isinstance(value, Tensor) else value
