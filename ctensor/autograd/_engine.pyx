@@ -12,7 +12,6 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from libc.stdint cimport SIZE_MAX, UINT64_MAX, uint64_t
 from libcpp.pair cimport pair
-from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from ctensor._history cimport AccumulateGrad
@@ -22,6 +21,15 @@ from ctensor._support cimport Many
 from ctensor.autograd._gradients cimport add_gradient, conform, is_exclusive
 
 from ctensor._observing import run_node
+
+
+# Cython's own declaration lets `push` end the process when memory runs out.
+cdef extern from "<queue>" namespace "std":
+    cdef cppclass priority_queue[T]:
+        bint empty()
+        T& top()
+        void pop()
+        void push(T&) except +
 
 
 # One node's part in one pass. Nodes hold none of this, so passes can nest and run side by side.

@@ -69,9 +69,10 @@ class Adam(Optimizer):
                     continue
                 state = self.state[param]
                 if not state:
-                    state["step"] = scalar(0)
-                    state["exp_avg"] = zeros_like(param)
-                    state["exp_avg_sq"] = zeros_like(param)
+                    # In one go, so that running out of memory leaves no half of a state.
+                    state.update(
+                        step=scalar(0), exp_avg=zeros_like(param), exp_avg_sq=zeros_like(param)
+                    )
                 if amsgrad and "max_exp_avg_sq" not in state:
                     state["max_exp_avg_sq"] = zeros_like(param)
                 adam_step(

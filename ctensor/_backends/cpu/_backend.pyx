@@ -5,7 +5,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from ctensor._abi cimport DTYPE_COUNT, Call, KernelFunction
+from ctensor._abi cimport DTYPE_COUNT, OUT_OF_MEMORY, Call, KernelFunction
 from ctensor._backends.kernel cimport kernel_number
 from ctensor._storage cimport Backend
 
@@ -16,6 +16,7 @@ cdef extern from "_backends/cpu/allocator.hpp" namespace "ctensor":
     cdef cppclass Allocator:
         char* allocate(int64_t)
         void free(char*, int64_t)
+        void empty_cache()
 
 
 cdef extern from "_backends/cpu/runtime.hpp" namespace "ctensor" nogil:
@@ -67,6 +68,10 @@ cdef class CpuBackend(Backend):
         with nogil:
             set_thread_count(count)
 
+    def empty_cache(self) -> None:
+        """For when a kernel has found no working memory. It cannot do this, having no GIL."""
+        self.allocator.empty_cache()
+
     cdef char* allocate(self, int64_t nbytes) except NULL:
         cdef char* data = self.allocator.allocate(nbytes)
         if data == NULL:
@@ -85,7 +90,12 @@ cdef class CpuBackend(Backend):
 
     cdef int launch(self, int kernel, int code, Call* call, bint release_gil) except -1:
         cdef KernelFunction function = self.kernels[kernel * DTYPE_COUNT + code]
-        if not release_gil:
-            return function(call[0])
-        with nogil:
-            return function(call[0])
+        cdef int status
+        if release_gil:
+            with nogil:
+                status = function(call[0])
+        else:
+            status = function(call[0])
+        if status == OUT_OF_MEMORY:
+            self.empty_cache()
+        return status

@@ -39,6 +39,16 @@ class Allocator {
         cached_bytes += size_class.nbytes;
     }
 
+    void empty_cache() {
+        for (Block*& first : free_blocks) {
+            while (Block* block = first) {
+                first = block->next;
+                std::free(block);
+            }
+        }
+        cached_bytes = 0;
+    }
+
   private:
     struct Block {
         Block* next;
@@ -66,16 +76,6 @@ class Allocator {
         if (nbytes >= WORTH_HUGE_PAGES) madvise(second_page, nbytes - PAGE, MADV_HUGEPAGE);
 #endif
         return static_cast<char*>(block);
-    }
-
-    void empty_cache() {
-        for (Block*& first : free_blocks) {
-            while (Block* block = first) {
-                first = block->next;
-                std::free(block);
-            }
-        }
-        cached_bytes = 0;
     }
 
     Block* free_blocks[8 * 64] = {};

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -237,9 +238,29 @@ class ScratchBlock {
     size_t capacity = 0;
 };
 
+using ScratchBlocks = std::array<ScratchBlock, SCRATCH_SLOTS>;
+
+// Not `thread_local`, whose first use ends the process if there is no memory for it.
+const pthread_key_t scratch_key = [] {
+    pthread_key_t key;
+    pthread_key_create(&key, [](void* blocks) {
+        static_cast<ScratchBlocks*>(blocks)->~ScratchBlocks();
+        std::free(blocks);
+    });
+    return key;
+}();
+
 void* scratch(int slot, size_t bytes) {
-    thread_local ScratchBlock blocks[SCRATCH_SLOTS];
-    return blocks[slot].reserve(bytes);
+    auto* blocks = static_cast<ScratchBlocks*>(pthread_getspecific(scratch_key));
+    if (!blocks) {
+        void* room = std::malloc(sizeof(ScratchBlocks));
+        if (!room || pthread_setspecific(scratch_key, room) != 0) {
+            std::free(room);
+            return nullptr;
+        }
+        blocks = new (room) ScratchBlocks;
+    }
+    return (*blocks)[slot].reserve(bytes);
 }
 
 }  // namespace

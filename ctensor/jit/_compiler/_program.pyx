@@ -2,10 +2,11 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from ctensor._abi cimport ITEM_SIZES, OK, Call, KernelFunction, Operand, Param
+from ctensor._abi cimport ITEM_SIZES, OK, OUT_OF_MEMORY, Call, KernelFunction, Operand, Param
 from ctensor._backends.kernel cimport Kernel, copy_elements
 from ctensor._core cimport Geometry, TensorBase as Tensor, has_shape, wrap
 from ctensor._geometry cimport read_shape, read_strides
@@ -22,11 +23,13 @@ cdef extern from "_sanitizer.hpp" namespace "ctensor":
 # A program with this many elements in its operands is long enough to let other Python threads run.
 cdef enum:
     LONG = 1 << 20
+    ELEMENTS_BETWEEN_PAUSES = 1 << 24
 
 
 cdef struct Instruction:
     KernelFunction function  # null unless it is a kernel on the CPU
     Call call
+    bint pauses  # afterwards, so that Ctrl-C can stop a long step
 
 
 # An operand whose address is `offset` bytes from that of a base.
@@ -92,6 +95,7 @@ cdef class Program:
         for step in self.steps:
             self.host_calls.append(self.add_host_call(step) if type(step) is HostCall else self.add_launch(step))
         self.wanted = [self.view_of(region) for region in wanted]
+        self.place_pauses()
 
     cdef find_homes(self, tape, dict inputs):
         """A buffer's home is a Base, and the offset from that of its first byte."""
@@ -182,6 +186,17 @@ cdef class Program:
         operand.contiguous |= operand.numel == 0
         self.is_long |= operand.numel * len(self.steps) >= LONG
 
+    cdef place_pauses(self):
+        cdef int64_t elements = 0
+        cdef Instruction* instruction
+        for place in range(self.instructions.size()):
+            instruction = &self.instructions[place]
+            for operand in range(instruction.call.operand_count if instruction.function else 0):
+                elements += instruction.call.operands[operand].numel
+            instruction.pauses = elements >= ELEMENTS_BETWEEN_PAUSES
+            if instruction.pauses:
+                elements = 0
+
     cdef tuple add_host_call(self, call):
         cdef Instruction instruction
         instruction.function = NULL
@@ -228,6 +243,7 @@ cdef class Program:
     cdef launch_all(self):
         cdef size_t next = 0
         while next < self.instructions.size():
+            PyErr_CheckSignals()
             if self.instructions[next].function:
                 next = self.launch_on_cpu(next)
                 continue
@@ -241,7 +257,7 @@ cdef class Program:
             next += 1
 
     cdef Py_ssize_t launch_on_cpu(self, size_t first) except -1:
-        """As far as the next instruction that needs Python, whose place it returns."""
+        """As far as a pause, or an instruction that needs Python. Returns the place of the next one."""
         cdef int status = OK
         cdef size_t stop
         cdef list locks = []
@@ -257,6 +273,8 @@ cdef class Program:
         finally:
             for lock in locks:
                 lock.release()
+        if status == OUT_OF_MEMORY:
+            self.steps[stop].backend.empty_cache()
         if status != OK:
             (<Kernel>self.steps[stop].kernel).refuse(status, &self.instructions[stop].call)
         return stop
@@ -268,6 +286,8 @@ cdef size_t launch_kernels(vector[Instruction]& instructions, size_t next, int* 
         if status[0] != OK:
             break
         next += 1
+        if instructions[next - 1].pauses:
+            break
     return next
 
 
