@@ -406,6 +406,25 @@ def test_a_variable_whose_old_tensor_has_gone_is_read_again():
             assert step() == 2 * value
 
 
+def test_a_name_that_is_bound_to_another_model_or_tensor_is_followed():
+    def program(prepare):
+        def train():
+            return training_step(model, optimizer)(*data) * globals_scale
+
+        global globals_scale
+        step, kept, data = prepare(ct.enable_grad()(lambda: train())), [], batch()
+        for turn in range(12):
+            if turn % 6 == 0:
+                model = network()
+                optimizer = optim.Adam(model.parameters())
+            if turn % 4 == 0:
+                globals_scale = ct.rand(())
+            kept += [model, optimizer, globals_scale]
+            yield step(), state_of(model)
+
+    assert compare(program).replays == 6
+
+
 def test_a_bad_value_raises_in_a_replay_before_any_update():
     model = network()
     step = ct.jit.compile(training_step(model, optim.Adam(model.parameters())))

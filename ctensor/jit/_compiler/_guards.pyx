@@ -13,6 +13,12 @@ from ctensor.jit._type_check cimport TensorCheck, matches, read_type
 
 from ctensor.jit.types import TensorType
 
+
+cdef extern from "Python.h":
+    bint PyCell_Check(object)
+    PyObject* PyCell_GET(object)
+
+
 MISSING = object()
 cdef object missing = MISSING
 
@@ -88,7 +94,8 @@ cpdef bint still_has(container, tuple contents) except -1:
 
 
 cpdef bint still_maps(table, key, expected) except -1:
-    cdef PyObject* found = PyDict_GetItem(table, key)
+    """`table` is a dict, or the cell of a closure."""
+    cdef PyObject* found = PyCell_GET(table) if PyCell_Check(table) else PyDict_GetItem(table, key)
     return is_same(<object>found if found else missing, expected)
 
 

@@ -27,8 +27,8 @@ class Assumptions:
     slots: list[tuple[int, str, Any]] = field(default_factory=list)
     # These must also not have moved. One that has died was replaced by another, in some variable.
     tensors: list[tuple[weakref.ref[Tensor], Expectation]] = field(default_factory=list)
-    # A dict, a key and its value; and a dict or a list with all its contents.
-    entries: list[tuple[dict[Any, Any], Any, Any]] = field(default_factory=list)
+    # A dict or a cell, a key and its value; and a dict or a list with all its contents.
+    entries: list[tuple[Any, Any, Any]] = field(default_factory=list)
     contents: list[tuple[Any, tuple[Any, ...]]] = field(default_factory=list)
     conditions: list[Callable[[], bool]] = field(default_factory=list)
     # The memory that kernels use, and whether they write it: by storage, and by a tensor's place.

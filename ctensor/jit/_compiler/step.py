@@ -26,6 +26,7 @@ from ctensor.jit._compiler.capture import ONE_AT_A_TIME, Capture, Refusal
 from ctensor.jit._compiler.conclusion import Conclusion, Unrepeatable, assumptions_of_refusal
 from ctensor.jit._compiler.plan import Plan, Replay
 from ctensor.jit._compiler.trees import Identity, Outline, leaves_of, outline_of, swapped
+from ctensor.jit._compiler.variables import variables_of
 from ctensor.jit.ir import Graph
 
 Params = ParamSpec("Params")
@@ -168,6 +169,7 @@ class CompiledStep(Generic[Params, Result]):
 
     def _conclude(self, capture: Capture, settings: Any, result: Any) -> Replay | None:
         reasons = list(capture.modules.conclude(capture.assumed, capture.state))
+        capture.assumed.entries += variables_of(self._step, capture.state)
         if _settings() != settings:
             reasons.append("leaves the grad mode or the default options changed")
         for argument in capture.arguments.values():
