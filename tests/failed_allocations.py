@@ -45,9 +45,9 @@ def kernel(op, *shapes):
 
 
 def kernel_on_new_workers():
-    ct.set_num_threads(3)
-    ct.ones(MEBIBYTE // 4).exp_()
-    kernel(lambda x: functional.avg_pool2d(x, 2), (1, 4, 2, 100_000))
+    ct.set_num_threads(8)
+    ct.ones(MEBIBYTE).exp_()
+    kernel(lambda x: functional.avg_pool2d(x, 2), (1, 8, 2, 50_000))
 
 
 def kernel_beside_a_full_cache():
@@ -61,7 +61,9 @@ def kernel_beside_a_full_cache():
 def wide_backward_pass():
     leaves = [leaf(1) for _ in range(20_000)]
     total = ct.cat(leaves).sum()
-    gradients, errors = until_it_fits(lambda: ct.autograd.grad(total, leaves, retain_graph=True))
+    gradients, errors = until_it_fits(
+        lambda: ct.autograd.grad(total, leaves, retain_graph=True), MEBIBYTE // 16
+    )
     assert errors and ct.cat(gradients).eq(1).all()
     until_it_fits(lambda: total.backward(retain_graph=True))
 

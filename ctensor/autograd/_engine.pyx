@@ -153,8 +153,9 @@ cdef class BackwardPass:
     cdef int prune(self, list targets, uint64_t mark, bint accumulate) except -1:
         """Cut every edge that does not lead to a target."""
         cdef Node node
-        cdef vector[int] order = self.dependency_order()
+        cdef vector[int] order
         cdef int task, link, successor
+        self.list_by_dependency(order)
         for node, _ in targets:
             if node is not None and node.seen_by == mark:
                 self.tasks[node.task].captured = True
@@ -174,9 +175,9 @@ cdef class BackwardPass:
                 self.nodes[task] = None
         return 0
 
-    cdef vector[int] dependency_order(self) except *:
-        """The tasks, each before all that it leads to."""
-        cdef vector[int] order, arrived
+    cdef int list_by_dependency(self, vector[int]& order) except -1:
+        """Each task comes before all that it leads to. Returning a vector would copy it, unchecked."""
+        cdef vector[int] arrived
         cdef size_t done = 0
         cdef int successor
         arrived.resize(self.tasks.size())
@@ -189,7 +190,7 @@ cdef class BackwardPass:
                     if arrived[successor] == self.tasks[successor].waiting:
                         order.push_back(successor)
             done += 1
-        return order
+        return 0
 
     cdef int run_observed(self) except -1:
         run_node(self.nodes[self.ready.top().second], lambda: self.run_next())

@@ -3,8 +3,8 @@
 // Operands [positions, x], contiguous, with the lines along the last dim. Params [descending, wanted]: each
 // kernel finds the `wanted` first positions in the order, or only the last of those.
 #include <atomic>
+#include <cstdlib>
 #include <memory>
-#include <new>
 #include <utility>
 
 #include "../../formulas_order.hpp"
@@ -192,7 +192,10 @@ struct EachLine {
         std::atomic<bool> failed{false};
         parallel_for(out.numel / count, ceil_div(PIECE_ELEMENTS, length), [&](int64_t line, int64_t end) {
             // Not scratch memory, which would stay as large as the longest line ever sorted.
-            std::unique_ptr<Entry<Word>[]> entries(new (std::nothrow) Entry<Word>[room]);
+            // Not `new`, which throws inside: a worker's first exception itself needs memory.
+            const std::unique_ptr<Entry<Word>, void (*)(void*)> entries(
+                static_cast<Entry<Word>*>(std::malloc(std::max<int64_t>(room, 1) * sizeof(Entry<Word>))),
+                std::free);
             if (!entries) failed = true;
             for (; entries && line < end; line++) {
                 const Keys<T, Word> keys{x.as<T>() + line * length, flip};
