@@ -127,8 +127,8 @@ def _build_tree(tree: Any) -> Any:
         case {"dict": items}:
             return dict(_build_tree(items))
         case {"namedtuple": str(name), "fields": list(fields), "items": items}:
-            kind = collections.namedtuple(name, _checked_fields(fields), rename=True)
-            return kind(*_build_tree(items))
+            names = _checked_fields(fields)
+            return collections.namedtuple(name, names, rename=True)(*_build_tree(items))
         case {"tuple": items}:
             return tuple(_build_tree(items))
         case dict():
