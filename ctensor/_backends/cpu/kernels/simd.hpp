@@ -6,6 +6,33 @@
 
 #include <xsimd/xsimd.hpp>
 
+#if XSIMD_WITH_NEON64
+// On 64-bit Arm too, xsimd only estimates float32 quotients and roots, and rounds twice in fnma.
+namespace xsimd::kernel {
+
+template <>
+XSIMD_INLINE batch<float> div(const batch<float>& x, const batch<float>& y, requires_arch<neon>) noexcept {
+    return vdivq_f32(x, y);
+}
+
+template <>
+XSIMD_INLINE batch<float> sqrt(const batch<float>& x, requires_arch<neon>) noexcept { return vsqrtq_f32(x); }
+
+template <>
+XSIMD_INLINE batch<float> fnma(const batch<float>& x, const batch<float>& y, const batch<float>& z,
+                               requires_arch<generic>) noexcept {
+    return vfmsq_f32(z, x, y);
+}
+
+template <>
+XSIMD_INLINE batch<double> fnma(const batch<double>& x, const batch<double>& y, const batch<double>& z,
+                                requires_arch<generic>) noexcept {
+    return vfmsq_f64(z, x, y);
+}
+
+}  // namespace xsimd::kernel
+#endif
+
 namespace ctensor {
 
 template <class T>
