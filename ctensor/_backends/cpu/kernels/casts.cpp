@@ -68,12 +68,19 @@ void convert_run(void* destination, const void* source, int64_t count) {
     for (int64_t i = convert_with_f16c(to, from, count); i < count; i++) to[i] = cast<To>(from[i]);
 }
 
+// A bool is read as a byte, which compilers vectorise more readily. Any byte but zero is true.
+template <class To>
+void convert_bools(void* destination, const void* source, int64_t count) {
+    To* __restrict to = static_cast<To*>(destination);
+    const uint8_t* __restrict from = static_cast<const uint8_t*>(source);
+    for (int64_t i = 0; i < count; i++) to[i] = cast<To>(from[i] != 0);
+}
+
 using Conversion = void (*)(void*, const void*, int64_t);
 
-// A bool is read as the byte that it is, which compilers vectorise more readily.
 template <class To>
 constexpr std::array<Conversion, DTYPE_COUNT> CONVERSIONS_TO = {
-    convert_run<To, uint8_t>, convert_run<To, uint8_t>,  convert_run<To, int8_t>,  convert_run<To, int16_t>,
+    convert_bools<To>,        convert_run<To, uint8_t>,  convert_run<To, int8_t>,  convert_run<To, int16_t>,
     convert_run<To, int32_t>, convert_run<To, int64_t>,  convert_run<To, Float16>, convert_run<To, BFloat16>,
     convert_run<To, float>,   convert_run<To, double>};
 

@@ -204,7 +204,9 @@ class Reduction {
 
     template <bool IS_DENSE>
     static Pack read(const In* from, int64_t stride, int64_t count = WIDTH) {
-        if constexpr (Op::IS_SCALAR) return *from;
+        // A view of other bytes as bool can hold more than 0 and 1.
+        if constexpr (std::is_same_v<In, bool>) return *reinterpret_cast<const uint8_t*>(from) != 0;
+        else if constexpr (Op::IS_SCALAR) return *from;
         else if constexpr (!IS_DENSE) return gather(from, stride, count);
         else return count == WIDTH ? load(from) : Lanes<In>(count).load(from);
     }
