@@ -3,24 +3,71 @@
 import math
 import os
 import pathlib
+import re
 import subprocess
 import sys
 
 import pytest
+from op_samples.hostile_public import LEFT_OUT, NAMESPACES, public_functions
 
 import ctensor as ct
 import ctensor.nn.functional as F
+from ctensor.ops._declare import METHODS
+
+TESTS = pathlib.Path(__file__).parent
 
 
 def test_no_argument_crashes_the_interpreter():
     run = subprocess.run(
         [sys.executable, "-m", "op_samples.hostile", "0", "60"],
-        cwd=pathlib.Path(__file__).parent,
+        cwd=TESTS,
         env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
     )
     assert run.returncode == 0, f"{run.stdout.splitlines()[-1:]}\n{run.stderr}"
+
+
+def test_no_public_function_escapes_the_hostile_calls():
+    exported = {f"Tensor.{name}" for name in METHODS if callable(METHODS[name])} | {
+        prefix + name
+        for prefix, namespace in NAMESPACES.items()
+        for name in getattr(namespace, "__all__", ())
+        if callable(getattr(namespace, name))
+    }
+    public = {path for path in exported if not re.search(r"\b_[a-z]", path)}
+    assert len(public) > 1000
+    assert public - set(public_functions()) <= set(LEFT_OUT)
+
+
+def test_the_methods_of_tensor_refuse_another_self():
+    for name in "dim", "numel", "size", "stride", "storage_offset", "data_ptr", "is_inference":
+        with pytest.raises(TypeError, match="called on NoneType"):
+            getattr(ct.Tensor, name)(None)
+
+
+def test_beta_slopes_are_nan_outside_the_distribution():
+    x, alpha, total = ct.Tensor([[1.5, -0.5, 0.5, 0.5], [1, 1, -1.5, 2], [2, 2, 2, 0.3]])
+    assert ct._dirichlet_grad(x, alpha, total).isnan().all()
+
+
+def test_a_truncated_normal_reaches_a_tail_with_no_end():
+    ct.manual_seed(0)
+    for high in 1e19, math.inf:
+        drawn = ct.nn.init.trunc_normal_(ct.empty(4000), a=2, b=high)
+        assert drawn.min() >= 2 and drawn.mean().item() == pytest.approx(2.373, abs=0.02)
+
+
+def test_a_number_is_not_taken_for_a_file_descriptor():
+    with pytest.raises(TypeError, match="not int"):
+        ct.UntypedStorage.from_file(999, nbytes=1)
+
+
+def test_any_byte_but_zero_is_one_true():
+    truths = ct.tensor([0, 1, 240, 2] * 50, dtype=ct.uint8).view(ct.bool)
+    assert truths.sum().item() == truths.cumsum(0)[-1].item() == 150
+    assert truths.float().tolist() == [0, 1, 1, 1] * 50
+    assert truths.argmax().item() == 1
 
 
 def grid():
