@@ -73,7 +73,7 @@ template <class To>
 void convert_bools(void* destination, const void* source, int64_t count) {
     To* __restrict to = static_cast<To*>(destination);
     const uint8_t* __restrict from = static_cast<const uint8_t*>(source);
-    for (int64_t i = 0; i < count; i++) to[i] = cast<To>(from[i] != 0);
+    for (int64_t i = 0; i < count; i++) to[i] = cast<To>(std::min<int32_t>(from[i], 1));
 }
 
 using Conversion = void (*)(void*, const void*, int64_t);
