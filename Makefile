@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # NumPy's idle threads would spin on the cores of the other test processes.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+SANITIZED_PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python tools/check_sanitized.py -q -n auto --dist worksteal
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 PARITY_DTYPES := float64 float32 int64
 COMPILED := $(shell find ctensor -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]pp')
@@ -9,6 +10,7 @@ KERNEL_TESTS := $(wildcard tests/test_*_kernels.py) tests/test_gemm.py tests/tes
 	tests/test_ops.py tests/test_optim.py tests/test_sparse.py
 TOOLCHAIN_TESTS := $(KERNEL_TESTS) $(patsubst %,tests/test_%.py,attention convolution norms pooling special_functions)
 built_with = PYTHONPATH=$(CURDIR)/build/$(1)/lib PYTHONSAFEPATH=1 OPENBLAS_NUM_THREADS=1
+LAYER_TESTS := $(patsubst %,tests/test_%.py,attention convolution norms pooling)
 # What an extra requires, to be installed without building ctensor again.
 extra = $$($(BIN)/python -c \
 	'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$(1)"])')
@@ -51,9 +53,10 @@ chromium:
 	command -v chromium && command -v chromedriver || { $(SUDO) apt-get update -qq && \
 		$(SUDO) apt-get install -qq --no-install-recommends chromium chromium-driver >/dev/null; }
 
-# TESTS names some files, in place of the whole suite.
+# TESTS replaces the whole suite. The sanitizer cannot see AVX's masked loads, and the baseline has none.
 test-sanitize: .venv/built
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python tools/check_sanitized.py -q -n auto --dist worksteal $(TESTS)
+	$(SANITIZED_PYTEST) $(TESTS)
+	CTENSOR_CPU=baseline $(SANITIZED_PYTEST) $(or $(TESTS),$(KERNEL_TESTS) $(LAYER_TESTS))
 
 # One process, since each test takes gigabytes.
 test-large: .venv/built
