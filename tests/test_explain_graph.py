@@ -210,7 +210,7 @@ def test_without_pygraphviz_a_notebook_gets_text(monkeypatch, tmp_path):
     assert graph._repr_svg_() == graph.svg()
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     assert graph._repr_svg_() is None and repr(graph) == graph.text()
-    with pytest.raises(ImportError, match=r"pip install 'ctensor\[explain\]'"):
+    with pytest.raises(ImportError, match=r"pip install pygraphviz"):
         graph.save(tmp_path / "graph.svg")
     assert not list(tmp_path.iterdir())
 

@@ -21,7 +21,7 @@ from ctensor.serialization._files import writing
 def explain(run_program: Callable[[], None], title: str, output: str) -> None:
     """`title` is the script's path or the module's name. This always raises `SystemExit`."""
     if importlib.util.find_spec("pygraphviz") is None:
-        _fail("the page needs pygraphviz: pip install 'ctensor[explain]'")
+        _fail("the page needs pygraphviz: pip install pygraphviz")
     catcher = _Catcher(title, output)
     if os.path.isdir(output) or not os.path.isdir(os.path.dirname(catcher.path)):
         _fail(f"cannot write {output}: it must be a file in a folder that exists")

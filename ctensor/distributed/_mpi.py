@@ -31,7 +31,7 @@ def library() -> Any:
         return import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:
         raise RuntimeError(
-            "ctensor.distributed needs MPI: run `pip install 'ctensor[distributed]'`, and "
+            "ctensor.distributed needs MPI: run `pip install mpi4py`, and "
             "`pip install mpich` too if this machine has no mpiexec. Then start the program with "
             "`mpiexec -n 2 ctensor run train.py`."
         ) from error

@@ -91,7 +91,7 @@ def _new_graph(**attributes: Any) -> Any:
         import pygraphviz
     except ImportError as error:
         raise ImportError(
-            "drawing a graph needs pygraphviz: pip install 'ctensor[explain]'. "
+            "drawing a graph needs pygraphviz: pip install pygraphviz. "
             "Its text, Mermaid and DOT forms need nothing."
         ) from error
     return pygraphviz.AGraph(directed=True, strict=False, **attributes)

@@ -29,7 +29,7 @@ def _library() -> ModuleType:
     try:
         return import_module("safetensors")
     except ModuleNotFoundError as error:
-        error.add_note("Install it with: pip install 'ctensor[safetensors]'")
+        error.add_note("Install it with: pip install safetensors")
         raise
 
 

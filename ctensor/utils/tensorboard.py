@@ -34,7 +34,7 @@ class SummaryWriter:
         try:
             library = import_module("tensorboardX")
         except ModuleNotFoundError as error:
-            error.add_note("Install it with: pip install 'ctensor[tensorboard]'")
+            error.add_note("Install it with: pip install tensorboardX")
             raise
         folder = None if log_dir is None else os.fspath(log_dir)
         self._writer = library.SummaryWriter(

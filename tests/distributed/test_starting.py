@@ -81,7 +81,7 @@ def test_without_mpi_the_error_says_what_to_install(tmp_path):
         dist.init_process_group()
     """
     job = run(*CTENSOR_RUN, script(tmp_path, source))
-    assert job.status == 1 and "pip install 'ctensor[distributed]'" in job.output
+    assert job.status == 1 and "pip install mpi4py" in job.output
 
 
 def test_other_ways_to_start_ranks_are_given_the_mpiexec_line(tmp_path):
