@@ -15,7 +15,7 @@ LAYER_TESTS := $(patsubst %,tests/test_%.py,attention convolution norms pooling)
 extra = $$($(BIN)/python -c \
 	'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$(1)"])')
 
-.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-sanitize test-large test-wheel test-arm test-clang test-release lint stubs bench clean chromium
+.PHONY: demo test test-instruction-sets test-pytorch test-parity test-cuda test-distributed test-browser test-sanitize test-large test-long fuzz test-wheel test-arm test-clang test-release lint stubs bench clean chromium
 
 demo: .venv/built
 	$(BIN)/ctensor demo
@@ -61,6 +61,14 @@ test-sanitize: .venv/built
 # One process, since each test takes gigabytes.
 test-large: .venv/built
 	$(BIN)/pytest -q tests/large
+
+# 100,000 training steps, eager and compiled, with and without errors.
+test-long: .venv/built
+	$(BIN)/python tests/long_runs.py
+
+# Ten minutes for each parser, or as in `make fuzz ARGS="ir --seconds 60"`.
+fuzz: .venv/atheris
+	$(BIN)/python tests/fuzz/fuzz.py $(ARGS)
 
 test-wheel: .venv/built
 	$(BIN)/python tools/check_wheel.py
@@ -125,6 +133,10 @@ clean:
 
 .venv/cuda: .venv/pycuda .venv/built
 	$(BIN)/pip install -q --find-links .venv/wheels $(call extra,cuda)
+	touch $@
+
+.venv/atheris: | .venv/built
+	$(BIN)/pip install -q 'atheris==3.0.*'
 	touch $@
 
 .venv/selenium: | .venv/built
