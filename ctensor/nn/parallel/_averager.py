@@ -2,7 +2,7 @@
 
 A hook on each parameter copies its gradient into a bucket, and a full bucket starts its all-reduce.
 Every rank must start them in one order, so a bucket also waits for those before it. When the pass
-ends, the rest are sent as they are: a parameter that some rank never used holds nobody up.
+ends, the last and any others are sent as they are: a parameter that some rank never used holds nobody up.
 """
 
 from __future__ import annotations
@@ -61,7 +61,8 @@ class GradientAverager:
         # Gradients come in about the reverse of the order in which layers were made.
         dense = [parameter for parameter in reversed(parameters) if parameter not in sparse]
         groups = fill_buckets(dense, min(bucket_bytes, _FIRST_BUCKET_BYTES), bucket_bytes)
-        self._buckets = list(map(Bucket, groups))
+        # The last one has a flag too, which spares the usual pass a collective: see `_finish`.
+        self._buckets = [Bucket(members, int(members is groups[-1])) for members in groups]
         weakref.finalize(self, _remove_all, self._add_hooks())
 
     def watch_output(self, output: Tensor) -> None:
@@ -111,11 +112,12 @@ class GradientAverager:
             return
         self._pack(self._buckets[number], place)
         round.missing[number].discard(place)
-        for ready in range(len(round.sent), len(self._buckets)) if self._overlaps else ():
+        for ready in range(len(round.sent), len(self._buckets) - 1) if self._overlaps else ():
             if round.missing[ready]:
                 break
             round.sent.append(self._send(ready))
-        advance_all()
+        if round.sent:
+            advance_all()
 
     def _pack(self, bucket: Bucket, place: int) -> None:
         parameter, slot = bucket.members[place], bucket.slots[place]
@@ -137,14 +139,20 @@ class GradientAverager:
     def _finish(self) -> None:
         round = self._round
         assert round is not None
+        members = [member for bucket in self._buckets for member in bucket.members]
+        is_unusual = bool(round.stale) or any(member.grad is None for member in members)
         for number in range(len(round.sent), len(self._buckets)):
+            self._buckets[number].spare.fill_(is_unusual)
             for place in round.missing[number]:
                 self._pack(self._buckets[number], place)
             round.sent.append(self._send(number))
         self.is_due, self._round = False, None
         for work in round.sent:
             work.wait()
-        for number, (is_stale, *are_used) in enumerate(self._compare_notes(round.stale)):
+        notes = [[False] + [True] * len(bucket.members) for bucket in self._buckets]
+        if self._buckets and self._buckets[-1].spare.item():
+            notes = self._compare_notes(round.stale)
+        for number, (is_stale, *are_used) in enumerate(notes):
             bucket = self._buckets[number]
             if is_stale:
                 # Views hold the mean so far plus what came late, and the mean of that is right too.

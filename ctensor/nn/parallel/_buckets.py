@@ -28,14 +28,16 @@ def fill_buckets(tensors: Iterable[Tensor], first_limit: float, limit: float) ->
 
 
 class Bucket:
-    """One flat tensor, and in it a slot shaped like each of `members`."""
+    """One flat tensor, and in it a slot shaped like each of `members`, and then `spare` elements."""
 
-    def __init__(self, members: Sequence[Tensor]) -> None:
+    def __init__(self, members: Sequence[Tensor], spare: int = 0) -> None:
         self.members = members
         sizes = [member.numel() for member in members]
-        self.flat = members[0].new_empty(sum(sizes))
-        parts = zip(self.flat.split(sizes), members, strict=True)
-        self.slots = [part.view(member.shape).detach() for part, member in parts]
+        self.flat = members[0].new_empty(sum(sizes) + spare)
+        *parts, self.spare = self.flat.split([*sizes, spare])
+        self.slots = [
+            part.view(member.shape).detach() for part, member in zip(parts, members, strict=True)
+        ]
 
 
 def copy_from_first_rank(
