@@ -98,9 +98,9 @@ stubs: .venv/built
 	$(BIN)/python tools/pin_kinds.py
 
 # Every benchmark runs, even after one has missed its bound.
-bench: .venv/pytorch .venv/mpi
+bench: .venv/pytorch .venv/mpi .venv/jax
 	status=0; $(BIN)/ctensor bench || status=1; \
-	for script in limits gemm memory scaling contention sparse startup data_parallel; \
+	for script in limits gemm memory scaling contention sparse startup data_parallel compiled; \
 	do echo; $(BIN)/python benchmarks/$$script.py || status=1; done; exit $$status
 
 clean:
@@ -137,6 +137,10 @@ clean:
 
 .venv/atheris: | .venv/built
 	$(BIN)/pip install -q 'atheris==3.0.*'
+	touch $@
+
+.venv/jax: | .venv/built
+	$(BIN)/pip install -q 'jax==0.10.*'
 	touch $@
 
 .venv/selenium: | .venv/built

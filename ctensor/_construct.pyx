@@ -209,10 +209,13 @@ cdef class Reader:
             if takes_floats and type(item) is float:
                 store_real(tensor.start + self.position * size, self.code, item)
                 self.position += 1
+                continue
+            if type(item) is list and tensor.count:
+                self.read_items(item, depth + 1)
             else:
                 self.read(item, depth + 1)
-                if len(items) != tensor.sizes[depth]:
-                    raise RuntimeError("a list changed size while it was being read into a tensor")
+            if len(items) != tensor.sizes[depth]:
+                raise RuntimeError("a list changed size while it was being read into a tensor")
         return 0
 
     cdef int read_block(self, Tensor block, int depth) except -1:

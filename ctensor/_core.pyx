@@ -350,11 +350,20 @@ cdef int64_t element_count(int rank, const int64_t* sizes) except -1:
     return 0 if empty else span >> 3
 
 
+cdef inline int64_t checked_count(int rank, const int64_t* sizes) except -1:
+    """`element_count`, with no call for a shape that is plainly fine."""
+    cdef int64_t span = 8
+    for dim in range(rank):
+        if sizes[dim] <= 0 or multiply_overflows(span, sizes[dim], &span):
+            return element_count(rank, sizes)
+    return span >> 3
+
+
 cdef int set_geometry(
     TensorBase tensor, int rank, const int64_t* sizes, const int64_t* strides, int64_t offset
 ) except -1:
     """Null `strides` mean row-major ones. The caller vouches that the storage is large enough."""
-    cdef int64_t count = element_count(rank, sizes), row_major = 1
+    cdef int64_t count = checked_count(rank, sizes), row_major = 1
     cdef bint contiguous = True
     tensor.dims.resize(2 * rank)
     tensor.sizes, tensor.strides = tensor.dims.data(), tensor.dims.data() + rank

@@ -2,6 +2,10 @@
 
 cdef extern from *:
     """
+    // Every op reads this, and the usual model costs a call. Elsewhere there may be no room for this one.
+    #if defined(__GLIBC__) && defined(__x86_64__)
+    __attribute__((tls_model("initial-exec")))
+    #endif
     static thread_local unsigned this_threads_word = 0;
     """
     unsigned this_threads_word

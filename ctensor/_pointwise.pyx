@@ -15,7 +15,7 @@ from ctensor._dispatch cimport Op, check_result_fits, check_writable, count_writ
 from ctensor._geometry cimport broadcast_with, has_strides, order_dims_like, read_geometry, shares_memory
 from ctensor._mode cimport active_features, is_recording, mode_word
 from ctensor._scalars cimport integer_fits, refuse_overflow, require_finite_fit, store_number
-from ctensor._signature cimport OPERAND, TENSOR
+from ctensor._signature cimport OPERAND, TENSOR, is_tensor
 from ctensor._storage cimport Backend
 from ctensor._support cimport Arguments, tuple_of
 
@@ -61,7 +61,7 @@ cdef int common_code(PyObject** operands, int count, unsigned taking_part) excep
     for i in range(count):
         if not taking_part >> i & 1:
             continue
-        if isinstance(<object>operands[i], Tensor):
+        if is_tensor(operands[i]):
             rank, code = (<Tensor>operands[i]).rank == 0, (<Tensor>operands[i]).code
         elif isinstance(<object>operands[i], float):
             rank, code = 2, FLOAT64
@@ -130,7 +130,7 @@ cdef class Pointwise(Op):
         broadcast(args, &shape)
         check_result_fits(target, BOOL if self.promotion == PREDICATE else code, shape.rank, shape.sizes)
         for i in range(args.count):
-            if args.items[i] != <PyObject*>target and isinstance(<object>args.items[i], Tensor):
+            if args.items[i] != <PyObject*>target and is_tensor(args.items[i]):
                 input = <Tensor>args.items[i]
                 if shares_memory(target, input) and not is_same_view(target, input):
                     args.replace(i, row_major_copy(input, input.code))
@@ -192,7 +192,7 @@ cdef class Pointwise(Op):
         operands[0], objects[0] = describe(target), <PyObject*>target
         for i in range(args.count):
             objects[i + 1] = args.items[i]
-            if isinstance(<object>args.items[i], Tensor):
+            if is_tensor(args.items[i]):
                 operands[i + 1] = describe(<Tensor>args.items[i])
                 if is_host_number(<Tensor>args.items[i]):
                     operands[i + 1].sizes = NULL
@@ -208,13 +208,13 @@ cdef class Pointwise(Op):
 cdef inline bint are_alike_floats(Arguments* args) noexcept:
     """Whether all have the shape and dtype of the first, which is a row-major array of 32 or 64-bit floats."""
     cdef PyObject* first = args.items[0]
-    if not isinstance(<object>first, Tensor) or (<Tensor>first).code < FLOAT32:
+    if not is_tensor(first) or (<Tensor>first).code < FLOAT32:
         return False
     if not ((<Tensor>first).rank and (<Tensor>first).count and (<Tensor>first).flags & CONTIGUOUS):
         return False
     for i in range(1, args.count):
         item = args.items[i]
-        if not isinstance(<object>item, Tensor) or (<Tensor>item).code != (<Tensor>first).code:
+        if not is_tensor(item) or (<Tensor>item).code != (<Tensor>first).code:
             return False
         if not has_shape(<Tensor>item, (<Tensor>first).rank, (<Tensor>first).sizes):
             return False
@@ -233,7 +233,7 @@ cdef inline Tensor broadcast(Arguments* args, Geometry* shape):
     shape.rank = 0
     for i in range(args.count):
         item = args.items[i]
-        if not isinstance(<object>item, Tensor):
+        if not is_tensor(item):
             continue
         if largest == NULL:
             read_geometry(shape, <Tensor>item)

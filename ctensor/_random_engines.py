@@ -5,7 +5,6 @@ A saved state has PyTorch's layout, so either library can load the other's.
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import struct
 from typing import TYPE_CHECKING, Any
@@ -100,12 +99,11 @@ class Twister:
         kernel(target.dtype, (target, self.state, *given), params)
 
 
-@dataclasses.dataclass
 class Philox:
     """CUDA's generator, which is in cuda/philox.cuh. `offset` is the first stream not yet used."""
 
-    seed: int
-    offset: int
+    def __init__(self, seed: int, offset: int) -> None:
+        self.seed, self.offset = seed, offset
 
     @classmethod
     def seeded(cls, seed: int) -> Philox:

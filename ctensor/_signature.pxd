@@ -1,6 +1,12 @@
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 
+from ctensor._core cimport TensorBase
 from ctensor._support cimport MAX_PARAMETERS, Arguments
+
+
+cdef inline bint is_tensor(PyObject* value) noexcept:
+    """`isinstance`, which would search the bases even of a plain Tensor."""
+    return value.ob_type.tp_base == <PyTypeObject*>TensorBase or isinstance(<object>value, TensorBase)
 
 
 cdef enum Kind:

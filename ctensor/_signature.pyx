@@ -92,7 +92,7 @@ cdef object to_tensors(value, bint may_hold_none, Arguments* args):
 
 
 cdef inline object convert(Kind kind, value, Arguments* args):
-    if kind <= OPERAND and isinstance(value, Tensor):
+    if kind <= OPERAND and is_tensor(<PyObject*>value):
         args.flags |= flags_of(<Tensor>value)
         return MISFIT if kind == MASK and (<Tensor>value).code != BOOL else value
     if kind == OPERAND or kind == NUMBER or kind == FLOAT:
@@ -186,7 +186,7 @@ cdef class Signature:
 cdef inline bint takes_as_tensors(Signature signature, PyObject** given) noexcept:
     """The commonest call: a tensor for each parameter, with nothing to convert."""
     for place in range(signature.count):
-        if signature.kinds[place] not in (TENSOR, OPERAND) or not isinstance(<object>given[place], Tensor):
+        if signature.kinds[place] not in (TENSOR, OPERAND) or not is_tensor(given[place]):
             return False
     return True
 

@@ -15,11 +15,9 @@ from ctensor import nn, optim
 from ctensor.cli.bench.workloads.declare import WORKLOADS, Source
 from ctensor.nn import functional as F
 
+PLAIN_OPTIMIZERS = "SGD Adam AdamW Adadelta Adafactor Adagrad Adamax ASGD NAdam RAdam RMSprop Rprop"
 OPTIMIZERS = {
-    **{
-        name: getattr(optim, name)
-        for name in "SGD Adam AdamW Adadelta Adafactor Adagrad Adamax ASGD NAdam RAdam RMSprop Rprop".split()
-    },
+    **{name: getattr(optim, name) for name in PLAIN_OPTIMIZERS.split()},
     "nesterov": lambda params, lr: optim.SGD(params, lr, 0.9, weight_decay=0.1, nesterov=True),
     "amsgrad": lambda params, lr: optim.Adam(params, lr, amsgrad=True, maximize=True),
     "tensor_lr": lambda params, lr: optim.Adam(params, ct.full((), lr)),

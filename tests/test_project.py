@@ -73,6 +73,13 @@ def test_the_pinned_kinds_are_current():
     assert not stale, "run `make stubs`"
 
 
+def test_the_reference_is_current():
+    # In a fresh process, since `compat` adds to what is listed.
+    subprocess.run(
+        [sys.executable, PACKAGE.parent / "tools/generate_reference.py", "--check"], check=True
+    )
+
+
 def test_every_public_name_exists():
     for module in (ct, ct.autograd, ct.func, ct.nn, ct.nn.functional, ct.optim, ct.sparse):
         assert all(hasattr(module, name) for name in module.__all__)

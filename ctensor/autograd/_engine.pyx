@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """The backward pass.
 
 1. Walk the graph from its roots, and count for each node how many gradients will flow into it.

@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """Fitting a gradient to the edge that it travels along, and adding it to those that came before."""
 
 cimport cython

@@ -9,7 +9,6 @@ from ctensor import ops
 from ctensor._core import Tensor
 from ctensor.grad_mode import no_grad
 from ctensor.nn._truncated_normal import truncated_normal
-from ctensor.ops.linalg.qr import linalg_qr
 
 if TYPE_CHECKING:
     from ctensor._generator import Generator
@@ -143,7 +142,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
         return tensor
     drawn = normal_(tensor.new_empty(tensor.shape), generator=generator).flatten(1)
     is_wide = drawn.size(0) < drawn.size(1)
-    q, r = linalg_qr(drawn.T if is_wide else drawn)
+    q, r = ops.qr(drawn.T if is_wide else drawn)
     # QR favours some signs. Undoing its choice makes every orthogonal matrix equally likely.
     q = q * r.diagonal().sign()
     with no_grad():

@@ -3,9 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("PIL") is None:
-    raise ModuleNotFoundError(
-        "ctensor's torchvision needs Pillow: pip install pillow", name="PIL"
-    )
+    raise ModuleNotFoundError("ctensor's torchvision needs Pillow: pip install pillow", name="PIL")
 
 from ctensor.compat.torchvision import datasets, transforms, utils
 
