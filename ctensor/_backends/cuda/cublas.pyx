@@ -10,7 +10,6 @@ import os
 from ctensor import dtypes
 from ctensor._backends.cuda import backend_for
 from ctensor._storage import OutOfMemoryError
-from cuda import pathfinder
 
 # The values of enums in cublas_api.h and library_types.h.
 AS_IT_IS, TRANSPOSED = 0, 1
@@ -42,6 +41,8 @@ def serves(dtype, hardware) -> bool:
 
 @functools.cache
 def _library():
+    from cuda import pathfinder  # only now, so that planners can be read and run without it
+
     try:
         library = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cublas").abs_path)
     except pathfinder.DynamicLibNotFoundError:
