@@ -9,6 +9,7 @@ from ctensor.dtypes import float32
 from ctensor.jit._compiler._memory import kernel_address
 from ctensor.jit._compiler.broadcasting import merged
 from ctensor.jit._compiler.tape import Buffer, Group, Launch, Local, Operand, Region
+from ctensor.layouts import contiguous_format, strides_in_format
 
 BLOCK_ELEMENTS = 2048
 FEWEST_ELEMENTS = 4 * BLOCK_ELEMENTS
@@ -31,7 +32,7 @@ def launch_in_blocks(group: Group) -> Launch:
     arrays = [each for each in places if isinstance(each, Region) and math.prod(each.sizes) > 1]
     sizes, strides = merged(output[3:], [each[3:] for each in (output, *arrays)])
     strides_of = dict(zip(arrays, strides[1:], strict=True))
-    row_major = tuple(math.prod(sizes[dim + 1 :]) for dim in range(len(sizes)))
+    row_major = strides_in_format(sizes, contiguous_format)
     operands: list[Operand] = []
     for operand in places:
         if isinstance(operand, Local):
