@@ -7,6 +7,7 @@ class Function:
     in_place: bool
     __name__: str
     __qualname__: str
+    __wrapped__: Any
     def __init__(self, op: Op, in_place: bool = ...) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import ctensor as ct
 
 PACKAGE = Path(ct.__file__).parent
@@ -91,5 +93,22 @@ def test_importing_for_training_loads_nothing_optional():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     optional = {"tqdm", "numpy.random", "ctensor.cli", "ctensor.compat", "ctensor.func"}
+    optional |= {"ctensor.nn.modules.rnn", "ctensor.optim.lbfgs"}
     assert "ctensor.nn" in loaded.stdout.split()
     assert not optional & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "assert nn.__dict__['GELU'] is vars(nn.modules)['GELU'] is nn.modules.activation.GELU",
+        "assert optim.__dict__['RMSprop'] is optim.rmsprop.RMSprop",
+        "from ctensor.nn import *; assert Fold is nn.modules.fold.Fold and functional.relu",
+        "assert 'LSTM' in dir(nn) and pickle.loads(pickle.dumps(nn)) is nn",
+        "assert all(getattr(nn.modules, file) for file in PUBLIC_FILES)",
+    ],
+)
+def test_what_loads_on_first_use_can_be_found_in_every_way(code):
+    files = [path.stem for path in (Path(ct.__file__).parent / "nn/modules").glob("[a-z]*.py")]
+    setup = f"import pickle; from ctensor import nn, optim; PUBLIC_FILES = {files[::-1]}"
+    subprocess.run([sys.executable, "-c", f"{setup}\n{code}"], check=True)

@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from ctensor._lazy import loaded_members
 from ctensor.compat._modules import exists, provide
 from ctensor.compat._namespace import torch
 
@@ -31,7 +32,7 @@ class _Alias:
     def exec_module(self, blank: ModuleType) -> None:
         module = sys.modules[blank.__name__] = provide(blank.__name__)
         # Importing `x.f` would replace a function `x.f` with its file, unless that is known already.
-        for name, member in list(vars(module).items()):
+        for name, member in list(loaded_members(module).items()):
             if callable(member) and (file := sys.modules.get(f"{module.__name__}.{name}")):
                 sys.modules[f"{blank.__name__}.{name}"] = file
 

@@ -9,6 +9,7 @@ from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any
 
+from ctensor._lazy import loaded_members
 from ctensor.compat._tables import MODULES
 
 
@@ -41,7 +42,8 @@ def provide(name: str) -> ModuleType:
         vars(module).update(MODULES[name])
     else:
         module = import_module(str(_home(name)))
-    vars(module).setdefault("__path__", [])  # Or Python would not ask us about its submodules.
+    # Without a `__path__`, Python would not ask us about its submodules.
+    loaded_members(module).setdefault("__path__", [])
     # A shared module's own error already says that "ctensor.x" has no such attribute.
     if name in MODULES or module.__name__.startswith("ctensor.compat."):
         _explain_missing_names(module, name)

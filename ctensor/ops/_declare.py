@@ -15,7 +15,6 @@ named after a parameter is the rule for that parameter's gradient: see _derivati
 from __future__ import annotations
 
 import enum
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar, cast
 
@@ -109,7 +108,10 @@ def export(function: Declaration) -> Declaration:
 
 
 def _spelled(spelling: Function, name: str) -> Function:
-    functools.update_wrapper(spelling, spelling.op.declaration)
+    # There are a thousand spellings, and `functools.update_wrapper` would slow the import.
+    declaration = spelling.__wrapped__ = spelling.op.declaration
+    spelling.__module__, spelling.__doc__ = declaration.__module__, declaration.__doc__
+    spelling.__annotations__ = declaration.__annotations__
     spelling.__name__ = spelling.__qualname__ = name
     if isinstance(spelling, Method):
         spelling.__module__, spelling.__qualname__ = "ctensor", f"Tensor.{name}"

@@ -5,14 +5,13 @@ from __future__ import annotations
 import collections
 import operator
 import re
-import string
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 # One for each dim. Those that an ellipsis covers are numbered from its end: "...-2", "...-1".
 Labels: TypeAlias = tuple[str, ...]
 
-_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 

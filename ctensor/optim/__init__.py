@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ctensor._lazy import keep_dict_whole as _keep_dict_whole
 from ctensor._lazy import lazy_attributes as _lazy_attributes
 from ctensor.optim.adam import Adam
 from ctensor.optim.adamw import AdamW
@@ -46,3 +47,4 @@ else:
             "sparse_adam": ["SparseAdam"],
         },
     )
+    _keep_dict_whole(__name__)
