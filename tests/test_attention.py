@@ -95,17 +95,10 @@ def test_results_do_not_depend_on_the_number_of_threads(queries, keys, is_causal
     def attend(*inputs):
         return F.scaled_dot_product_attention(*inputs, is_causal=is_causal)
 
-    inputs, before, results = (
-        [normal(n, 20) for n in (queries, keys, keys)],
-        ct.get_num_threads(),
-        [],
-    )
-    try:
-        for threads in 1, 3:
-            ct.set_num_threads(threads)
-            results.append(with_gradients(attend, inputs, ct.float32))
-    finally:
-        ct.set_num_threads(before)
+    inputs, results = [normal(n, 20) for n in (queries, keys, keys)], []
+    for threads in 1, 3:
+        ct.set_num_threads(threads)
+        results.append(with_gradients(attend, inputs, ct.float32))
     assert all(map(ct.equal, *results))
 
 

@@ -2,14 +2,13 @@
 
 import gc
 import signal
-import subprocess
 import sys
-import textwrap
 import threading
 import weakref
 
 import numpy as np
 import pytest
+from fresh_process import run_code
 
 import ctensor as ct
 from ctensor.autograd import Function, grad
@@ -548,6 +547,4 @@ CHAINS = """
 
 def test_long_chains_run_and_are_freed_on_a_small_stack():
     # In another process, since a failure is a stack overflow.
-    command = [sys.executable, "-c", textwrap.dedent(CHAINS)]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["1.0", "None"] * 6, done.stderr
+    assert run_code(CHAINS).split() == ["1.0", "None"] * 6

@@ -3,12 +3,12 @@
 import copy
 import operator
 import os
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
+from fresh_process import output_of
 
 import ctensor as ct
 from ctensor.compat import install, torch
@@ -18,9 +18,7 @@ def run_python(tmp_path, source):
     """Run a script in a process of its own, since install() lasts as long as the process."""
     script = tmp_path / "script.py"
     script.write_text(textwrap.dedent(source))
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
+    return output_of(script).splitlines()
 
 
 def test_namespace_holds_the_same_objects():

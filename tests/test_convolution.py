@@ -106,13 +106,6 @@ def dtype(request):
     return request.param
 
 
-@pytest.fixture(autouse=True)
-def restore_thread_count():
-    count = ct.get_num_threads()
-    yield
-    ct.set_num_threads(count)
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_all_three_sums(name, dtype):
     for problem in CASES[name]:

@@ -32,13 +32,6 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.fixture(autouse=True)
-def restore_thread_count():
-    count = ct.get_num_threads()
-    yield
-    ct.set_num_threads(count)
-
-
 def uniform(rng, shape, dtype):
     return ct.from_numpy(np.asarray(rng.random(shape, dtype) - dtype.type(0.5)))
 

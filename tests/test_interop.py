@@ -184,3 +184,12 @@ def test_round_trips_through_numpy_do_not_keep_the_arrays_between(start):
     for _ in range(3):
         tensor = ct.from_numpy(tensor.numpy()).add_(1)
     assert tensor.tolist() == [4, 4]
+
+
+def test_numpy_is_told_when_a_copy_cannot_be_avoided():
+    x = ct.zeros(2)
+    np.array(x, np.float32, copy=False)[0] = 1
+    np.array(x, copy=True)[1] = 1
+    assert x.tolist() == [1, 0] and np.asarray(x, np.float64).dtype == np.float64
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(x, np.float64, copy=False)

@@ -2,11 +2,10 @@
 
 import math
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from fresh_process import run_code
 from op_samples.derivatives import backward_pass, check_forward, check_reverse
 
 import ctensor as ct
@@ -319,9 +318,8 @@ def test_functions_and_results_can_be_pickled():
 
 
 def test_a_family_is_loaded_on_first_use():
-    code = """if True:
+    run_code("""
         import sys, ctensor as ct
         assert not [name for name in sys.modules if name.startswith("ctensor.ops.linalg.")]
         assert ct.eye(2).det() == 1
-    """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    """)

@@ -3,10 +3,9 @@
 import copy
 import math
 import pickle
-import subprocess
-import sys
 
 import pytest
+from fresh_process import run_code
 
 import ctensor as ct
 from ctensor import nn, optim
@@ -200,7 +199,5 @@ def test_state_dict_hooks():
 
 def test_rare_parts_load_on_first_use():
     code = "import sys, ctensor as ct; ct.optim.SGD; ct.utils.data.DataLoader([1]); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"ctensor.optim.lbfgs", "ctensor.optim.lr_scheduler", "multiprocessing"} & set(
-        loaded
-    )
+    loaded = set(run_code(code).split())
+    assert not {"ctensor.optim.lbfgs", "ctensor.optim.lr_scheduler", "multiprocessing"} & loaded

@@ -183,3 +183,32 @@ class TestTo:
         assert all(x.to(target) is x for target in (ct.float32, x.options(), x.device, x))
         assert x.float() is x and x.contiguous() is x and x.cpu() is x
         assert x.to(x, copy=True).data_ptr() != x.data_ptr()
+
+
+def test_the_default_device_is_set_for_this_thread():
+    ct.set_default_device("hip")
+    try:
+        with ThreadPoolExecutor() as pool:
+            elsewhere = pool.submit(ct.get_default_device).result()
+        assert ct.get_default_device() == ct.device("hip")
+        for make in ct.zeros, ct.arange, ct.tensor, ct.as_tensor:
+            with pytest.raises(RuntimeError, match="hip"):
+                make(2)
+        assert ct.zeros(2, device="cpu").is_cpu
+    finally:
+        ct.set_default_device(None)
+    assert elsewhere == ct.get_default_device() == ct.zeros(2).device
+
+
+def test_a_device_is_the_default_inside_its_block():
+    with ct.OptionsGuard(ct.TensorOptions(ct.int8)), ct.device("hip") as outer:
+        with pytest.raises(KeyError), ct.device("cpu"):
+            assert ct.zeros(2).dtype is ct.int8
+            raise KeyError
+        assert ct.get_default_device() == outer
+    assert ct.zeros(2).is_cpu
+
+
+def test_pinning_is_a_hint():
+    x = ct.zeros(2)
+    assert x.pin_memory() is x and not x.is_pinned()

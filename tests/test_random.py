@@ -3,12 +3,11 @@
 import copy
 import os
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from fresh_process import run_code
 
 import ctensor as ct
 
@@ -139,14 +138,11 @@ def test_dropout_mask(stream):
 
 
 def test_the_number_of_threads_changes_nothing():
-    original, results = ct.get_num_threads(), []
-    try:
-        for threads in (1, 3):
-            ct.set_num_threads(threads)
-            ct.manual_seed(SEED)
-            results.append([ct.randn(100_003).tolist(), ct.get_rng_state().tolist()])
-    finally:
-        ct.set_num_threads(original)
+    results = []
+    for threads in (1, 3):
+        ct.set_num_threads(threads)
+        ct.manual_seed(SEED)
+        results.append([ct.randn(100_003).tolist(), ct.get_rng_state().tolist()])
     assert results[0] == results[1]
 
 
@@ -207,8 +203,8 @@ def test_seed_returns_a_seed_that_repeats_the_run():
 
 
 def test_unseeded_runs_differ():
-    command = [sys.executable, "-c", "import ctensor as ct; print(ct.rand(4).tolist())"]
-    assert subprocess.check_output(command) != subprocess.check_output(command)
+    code = "import ctensor as ct; print(ct.rand(4).tolist())"
+    assert run_code(code) != run_code(code)
 
 
 @pytest.mark.parametrize(

@@ -285,12 +285,8 @@ def test_results_do_not_depend_on_the_number_of_threads(shape):
         whole = [x.sum(), x.var(), x.norm(), ct.nn.functional.cross_entropy(x, target)]
         return whole + [op(dim) for op in (x.sum, x.std, x.softmax) for dim in (0, 1)]
 
-    original = ct.get_num_threads()
-    try:
-        for alone, shared in zip(results(1), results(3), strict=True):
-            assert_array_equal(alone.numpy(), shared.numpy())
-    finally:
-        ct.set_num_threads(original)
+    for alone, shared in zip(results(1), results(3), strict=True):
+        assert_array_equal(alone.numpy(), shared.numpy())
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])

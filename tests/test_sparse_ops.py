@@ -128,15 +128,12 @@ def test_the_product_kernels_at_every_width(dtype, width):
 def test_a_large_product_does_not_depend_on_the_number_of_threads(width):
     rng = np.random.default_rng(0)
     where, values = rng.integers(0, 3000, (2, 20000)), rng.standard_normal(20000)
-    right, before, answers = rng.standard_normal((3000, width)), ct.get_num_threads(), []
-    try:
-        for threads in 1, 3:
-            ct.set_num_threads(threads)
-            leaves = [ct.from_numpy(array).requires_grad_() for array in (values, right)]
-            product = ct.sparse_coo_tensor(where, leaves[0], (3000, 3000)) @ leaves[1]
-            answers.append([product, *ct.autograd.grad(product.square().sum(), leaves)])
-    finally:
-        ct.set_num_threads(before)
+    right, answers = rng.standard_normal((3000, width)), []
+    for threads in 1, 3:
+        ct.set_num_threads(threads)
+        leaves = [ct.from_numpy(array).requires_grad_() for array in (values, right)]
+        product = ct.sparse_coo_tensor(where, leaves[0], (3000, 3000)) @ leaves[1]
+        answers.append([product, *ct.autograd.grad(product.square().sum(), leaves)])
     assert all(map(ct.equal, *answers))
     expected = np.zeros_like(right)
     np.add.at(expected, where[0], values[:, None] * right[where[1]])

@@ -7,6 +7,7 @@ import copy
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from checkpoint_samples import DTYPES, assert_is_everything, everything, summary
 
@@ -124,6 +125,32 @@ def test_pickled_objects_still_work(path):
     assert ct.Generator("cuda").set_state(kept["cuda state"]).initial_seed() == 7
     ct.manual_seed(1)
     assert_close(train(**kept["training"]), kept["trained"])
+
+
+@pytest.fixture
+def old():
+    """Modules pickled by version 0.1.0, with what they computed then."""
+    return pickle.loads((STORED / "modules-0.1.0.pickle").read_bytes())
+
+
+def test_old_pickles_compute_what_they_did(old):
+    for name, (module, inputs, expected) in old["calls"].items():
+        assert repr(module).startswith(name)
+        np.testing.assert_allclose(module(*inputs).tolist(), expected, rtol=1e-5)
+
+
+def test_old_pickle_takes_hooks_and_checkpoints(old):
+    model, seen = old["parts"].list[0], []
+    assert model[2].weight is model[5].weight and "scratch" not in model.state_dict()
+    model.double().load_state_dict(model.state_dict())
+    model[2].register_full_backward_hook(lambda *call: seen.append(call[0]))
+    model(ct.arange(5))[0].backward()
+    assert seen == [model[2]] and model.scratch.dtype == ct.float64
+
+
+def test_old_pickle_keeps_its_hooks(old):
+    assert old["with_hook"](1) == slice(old["with_hook"], (1,), 1)
+    assert old["with_keyword_hook"](-ct.ones(1)) == "(tensor([-1.]),) {} tensor([0.])"
 
 
 @each("dtypes-*.safetensors")

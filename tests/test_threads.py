@@ -1,12 +1,11 @@
 """The thread pool: resizing, several callers at once, fork, signals and exit."""
 
-import subprocess
 import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from fresh_process import run_code
 
 import ctensor as ct
 
@@ -33,23 +32,13 @@ def thread_ids():
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 
 
-@pytest.fixture(autouse=True)
-def restore_thread_count():
-    count = ct.get_num_threads()
-    yield
-    ct.set_num_threads(count)
-
-
 def product_is_right():
     a = ct.from_numpy(VALUES)
     return np.array_equal((a @ a).numpy(), SQUARE)
 
 
 def run_script(body):
-    """Runs in a fresh process, where a crash or a deadlock fails one test and no more."""
-    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(body)]
-    finished = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
-    assert finished.returncode == 0, finished.stderr
+    run_code(PRELUDE, body)
 
 
 def test_pool_grows_and_shrinks():

@@ -1,5 +1,7 @@
 """Running one experiment on ctensor and on PyTorch, from one seed."""
 
+import io
+
 import numpy as np
 import torch
 
@@ -28,3 +30,11 @@ def compare(experiment):
         return experiment(library)
 
     assert_same(outcome(ct), outcome(torch))
+
+
+def reloaded(value, source, target, **options):
+    """`value`, saved by one library and loaded by another, or by the same."""
+    file = io.BytesIO()
+    source.save(value, file)
+    file.seek(0)
+    return target.load(file, **options)

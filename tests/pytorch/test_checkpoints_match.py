@@ -1,13 +1,13 @@
 """Checkpoints go from each library to the other."""
 
 import importlib
-import io
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
 from checkpoint_samples import DTYPES, assert_is_everything, everything, summary
+from side_by_side import reloaded
 
 import ctensor as ct
 from ctensor.serialization._names import our_global, pytorch_name
@@ -16,13 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*[Ss]parse")
 both_ways = pytest.mark.parametrize(
     ("source", "target"), [(ct, torch), (torch, ct)], ids=["to PyTorch", "from PyTorch"]
 )
-
-
-def carried(value, source, target, **options):
-    file = io.BytesIO()
-    source.save(value, file)
-    file.seek(0)
-    return target.load(file, **options)
 
 
 def model_of(lib):
@@ -42,25 +35,25 @@ def test_everything(tmp_path, source, target, mmap):
 
 
 def test_sparse_tensor_still_requires_grad():
-    assert carried(ct.eye(2).to_sparse().requires_grad_(), ct, torch).requires_grad
+    assert reloaded(ct.eye(2).to_sparse().requires_grad_(), ct, torch).requires_grad
 
 
 @both_ways
 def test_numpy_values(source, target):
-    array, number = carried([np.eye(2), np.float32(2)], source, target, weights_only=False)
+    array, number = reloaded([np.eye(2), np.float32(2)], source, target, weights_only=False)
     assert array.tolist() == [[1, 0], [0, 1]] and repr(number) == repr(np.float32(2))
 
 
 @both_ways
 def test_whole_module(source, target):
     model = model_of(source)
-    twin = carried(model, source, target, weights_only=False)
+    twin = reloaded(model, source, target, weights_only=False)
     assert repr(twin) == repr(model) and twin[3].weight is twin[0].weight
     assert twin.functions == model_of(target).functions
     assert summary(dict(twin.state_dict())) == summary(dict(model.state_dict()))
     np.testing.assert_allclose(twin(target.eye(3)).tolist(), model(source.eye(3)).tolist(), 1e-4)
     with target.serialization.safe_globals([target.nn.Linear]):
-        assert carried(model[0], source, target).bias.tolist() == model[0].bias.tolist()
+        assert reloaded(model[0], source, target).bias.tolist() == model[0].bias.tolist()
 
 
 @both_ways
@@ -80,10 +73,10 @@ def test_training_resumes_in_the_other_library(source, target, name, whole):
     first, second = make(source), make(target)
     step(source, *first)
     if whole:
-        second = carried(first, source, target, weights_only=False)
+        second = reloaded(first, source, target, weights_only=False)
     else:
         for old, new in zip(first, second, strict=True):
-            new.load_state_dict(carried(old.state_dict(), source, target))
+            new.load_state_dict(reloaded(old.state_dict(), source, target))
     np.testing.assert_allclose(step(target, *second), step(source, *first), atol=1e-6)
 
 

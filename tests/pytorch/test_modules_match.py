@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import io
 import pickle
 from collections import OrderedDict
 from operator import attrgetter
@@ -10,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 import pytest
 import torch
-from side_by_side import assert_same, compare
+from side_by_side import assert_same, compare, reloaded
 
 import ctensor as ct
 
@@ -25,13 +24,6 @@ def failure(function, *args, **kwargs):
     with pytest.raises(Exception) as caught:
         function(*args, **kwargs)
     return next(kind for kind in caught.type.__mro__ if kind.__module__ == "builtins")
-
-
-def reloaded(value, source, target, **options):
-    file = io.BytesIO()
-    source.save(value, file)
-    file.seek(0)
-    return target.load(file, **options)
 
 
 def small_net(nn):

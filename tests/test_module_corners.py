@@ -1,10 +1,9 @@
-"""Modules' old pickles, failed loads and refusals. Most else is compared with PyTorch."""
+"""Modules in the corners where PyTorch is no guide: hooks, failed loads, copies and refusals."""
 
 import copy
 import gc
 import pickle
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,34 +14,8 @@ from ctensor.nn import functional as F
 from ctensor.nn.utils import parametrizations, parametrize
 
 
-@pytest.fixture
-def old():
-    """Modules pickled by version 0.1.0, with what they computed then."""
-    return pickle.loads((Path(__file__).parent / "stored/modules-0.1.0.pickle").read_bytes())
-
-
 def values(module):
     return {name: tensor.tolist() for name, tensor in module.state_dict().items()}
-
-
-def test_old_pickles_compute_what_they_did(old):
-    for name, (module, inputs, expected) in old["calls"].items():
-        assert repr(module).startswith(name)
-        np.testing.assert_allclose(module(*inputs).tolist(), expected, rtol=1e-5)
-
-
-def test_old_pickle_takes_hooks_and_checkpoints(old):
-    model, seen = old["parts"].list[0], []
-    assert model[2].weight is model[5].weight and "scratch" not in model.state_dict()
-    model.double().load_state_dict(model.state_dict())
-    model[2].register_full_backward_hook(lambda *call: seen.append(call[0]))
-    model(ct.arange(5))[0].backward()
-    assert seen == [model[2]] and model.scratch.dtype == ct.float64
-
-
-def test_old_pickle_keeps_its_hooks(old):
-    assert old["with_hook"](1) == slice(old["with_hook"], (1,), 1)
-    assert old["with_keyword_hook"](-ct.ones(1)) == "(tensor([-1.]),) {} tensor([0.])"
 
 
 def test_new_hook_never_displaces_an_unpickled_one():

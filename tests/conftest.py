@@ -1,0 +1,13 @@
+"""What every test may take for granted."""
+
+import pytest
+
+import ctensor as ct
+
+
+@pytest.fixture(autouse=True)
+def restore_thread_count():
+    count = ct.get_num_threads()
+    yield
+    if ct.get_num_threads() != count:
+        ct.set_num_threads(count)
