@@ -74,6 +74,21 @@ def test_storage_of_several_chunks():
     assert ct.equal(ct.load(saved(values)), values)
 
 
+@pytest.mark.parametrize(
+    ("save", "load"),
+    [
+        (ct.save, ct.load),
+        (ct.save, lambda path: ct.load(path, mmap=True)),
+        (save_safetensors, load_safetensors),
+    ],
+)
+def test_partly_written_bools_load_as_0_or_1(tmp_path, save, load):
+    flags = ct.tensor([7, 7, 255, 0], dtype=ct.uint8).view(ct.bool)  # as `empty` can leave them
+    flags[:2] = ct.tensor([False, True])
+    save({"flags": flags}, tmp_path / "buffer")
+    assert load(tmp_path / "buffer")["flags"].view(ct.uint8).tolist() == [0, 1, 1, 0]
+
+
 def test_equal_objects_give_equal_files():
     assert saved(everything(ct)).read() == saved(everything(ct)).read()
 
@@ -270,6 +285,7 @@ def test_safetensors_says_what_is_wrong(tmp_path):
         (good[:-1], "cut off"),
         (good.replace(b"I32", b"U32"), "U32"),
         (b"", "empty"),
+        (b"hello", "not a safetensors file"),
         (b"version https://git-lfs.github.com/spec/v1", "LFS"),
         (saved(1).read(), "use `load`"),
     ]:

@@ -16,7 +16,7 @@ from ctensor._core import Tensor
 from ctensor.ops.raw_memory import UntypedStorage
 from ctensor.serialization._diagnosis import CheckpointError, damaged
 from ctensor.serialization._files import CHUNK_BYTES, Source, read_into
-from ctensor.serialization._storages import Place, Reference, Storages, check_elements
+from ctensor.serialization._storages import Place, Reference, Storages, normalize_bools
 from ctensor.serialization._unpicklers import MakeUnpickler
 from ctensor.utils._unpacking import grows_like_a_bomb
 
@@ -162,7 +162,7 @@ class _Archive:
                 read_into(data, record)
             else:
                 data = self._mapped[self._span(info, reference.dtype.itemsize)]._bytes
-        check_elements(data, reference.dtype)
+        normalize_bools(data, reference.dtype)
         return data
 
     def _span(self, info: zipfile.ZipInfo, itemsize: int) -> slice:

@@ -19,7 +19,8 @@ _FOREIGN = {
     TRACE_SIGNATURE: "it is a saved trace: use ctensor.jit.load",
     rb"version https://git-lfs": "it is a Git LFS pointer, not the data: run `git lfs pull`",
     rb'.{4}\0{4}\{["} ]': "it is a safetensors file: use ctensor.serialization.load_safetensors",
-    rb"(?i)\s*<(!doctype|html|head|\?xml)": "it is a web page (HTML or XML), as a failed download gives",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)": "it is a web page (HTML or XML), as a "
+    "failed download gives",
     rb"\x93NUMPY": "it is a NumPy .npy file: use numpy.load",
     rb"\x80[\x02-\x05]": "it is a plain pickle, not a checkpoint: if you trust it, use pickle.load",
     rb"\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd": "it is compressed (gzip, bzip2, xz or zstd): unpack it",

@@ -13,7 +13,7 @@ from ctensor._construct import allocate
 from ctensor._core import Tensor
 from ctensor.serialization._diagnosis import CheckpointError, damaged
 from ctensor.serialization._files import Source, read_into
-from ctensor.serialization._storages import Place, Reference, Storages, check_elements
+from ctensor.serialization._storages import Place, Reference, Storages, normalize_bools
 from ctensor.serialization._unpicklers import MakeUnpickler
 
 SIGNATURE = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
@@ -60,7 +60,7 @@ def _fill(elements: Tensor, source: Source) -> None:
     target = elements.view(dtypes.uint8)
     data = target.cpu()
     read_into(data, source.file)
-    check_elements(data, elements.dtype)
+    normalize_bools(data, elements.dtype)
     if data is not target:
         target.copy_(data)
 

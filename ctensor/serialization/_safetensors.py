@@ -16,7 +16,7 @@ from ctensor.dtypes import DType
 from ctensor.serialization import _archive
 from ctensor.serialization._diagnosis import CheckpointError, damaged, what_it_is
 from ctensor.serialization._files import File, Path, Source, read_into, reading, writing
-from ctensor.serialization._storages import check_elements
+from ctensor.serialization._storages import normalize_bools
 
 _DTYPES = {
     "BOOL": dtypes.bool, "U8": dtypes.uint8, "I8": dtypes.int8, "I16": dtypes.int16,
@@ -89,7 +89,7 @@ def _entries(filename: Path, source: Source) -> dict[str, tuple[DType, list[int]
         if head.startswith(_archive.SIGNATURE):
             raise CheckpointError("it is a zip file, such as `save` writes: use `load`") from None
         if head[8:9] != b"{":
-            raise CheckpointError(what_it_is(head)) from None
+            raise CheckpointError(what_it_is(head, "a safetensors file")) from None
         raise CheckpointError(f"it is cut off or damaged ({error})") from None
     return entries
 
@@ -101,7 +101,7 @@ def _nbytes(dtype: DType, shape: list[int]) -> int:
 def _read(dtype: DType, shape: list[int], source: Source) -> Tensor:
     data = allocate((_nbytes(dtype, shape),), dtypes.uint8)
     read_into(data, source.file)
-    check_elements(data, dtype)
+    normalize_bools(data, dtype)
     try:
         return data.view(dtype).view(shape).detach()
     except (OverflowError, RuntimeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""The blocks of bytes that a pickle refers to: each is read once, checked, and put on a device."""
+"""The blocks of bytes that a pickle refers to: each is read once, and put on a device."""
 
 from __future__ import annotations
 
@@ -73,10 +73,11 @@ class Storages:
         return known if count else TypedStorage.of(known, dtype)
 
 
-def check_elements(data: Tensor, dtype: DType) -> None:
-    """Kernels count on every bool being 0 or 1. Any bytes make a value of the other dtypes."""
-    if dtype is dtypes.bool and data.numpy().max(initial=0) > 1:
-        raise damaged("a bool tensor holds bytes other than 0 and 1")
+def normalize_bools(data: Tensor, dtype: DType) -> None:
+    """Kernels count on every bool being 0 or 1, but a storage's unwritten parts hold any bytes."""
+    # Looking first spares a mapped file's pages from being copied.
+    if dtype is dtypes.bool and len(data) and data.max() > 1:
+        data.clamp_(max=1)
 
 
 def placer(map_location: MapLocation) -> Place:

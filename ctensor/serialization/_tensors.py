@@ -16,7 +16,7 @@ from ctensor.nn.parameter import Parameter
 from ctensor.ops.sparse.construction import sparse_coo_tensor
 from ctensor.options import TensorOptions
 from ctensor.serialization._diagnosis import CheckpointError, damaged
-from ctensor.serialization._storages import TypedStorage, check_elements
+from ctensor.serialization._storages import TypedStorage, normalize_bools
 
 
 def describe(tensor: Tensor) -> tuple[Any, ...]:
@@ -103,8 +103,7 @@ def rebuild_untyped(
 ) -> Tensor:
     if not isinstance(storage, TypedStorage) or not isinstance(dtype, DType):
         raise damaged("a tensor has no storage or no dtype")
-    if dtype.name == "bool":
-        check_elements(storage._bytes.cpu(), dtype)
+    normalize_bools(storage._bytes, dtype)
     typed = TypedStorage.of(storage, dtype)
     return rebuild_tensor(typed, offset, sizes, strides, requires_grad, hooks, flags)
 

@@ -7,17 +7,16 @@ import collections
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from ctensor import dtypes
+from ctensor import _trees, dtypes
 from ctensor._core import Tensor
 from ctensor._size import Size
-from ctensor.func import _trees
 from ctensor.jit import parse_ir
 from ctensor.jit._tracing.traced import Trace, TracedModule
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
 from ctensor.ops.raw_memory import UntypedStorage
 from ctensor.serialization._diagnosis import CheckpointError, damaged
-from ctensor.serialization._storages import Place, TypedStorage, check_elements
+from ctensor.serialization._storages import Place, TypedStorage, normalize_bools
 from ctensor.serialization._tensors import rebuild_tensor
 
 Json = dict[str, Any]
@@ -153,7 +152,7 @@ def build(
 
 def _build_storage(entry: Json, block: Tensor, place: Place) -> TypedStorage:
     dtype = _DTYPES[entry["dtype"]]
-    check_elements(block, dtype)
+    normalize_bools(block, dtype)
     return TypedStorage.of(place(UntypedStorage._over(block), entry["device"]), dtype)
 
 
