@@ -1,6 +1,8 @@
 """Autocast and the gradient scaler, on the CPU."""
 
 import threading
+from collections import OrderedDict
+from types import SimpleNamespace
 
 import pytest
 
@@ -98,6 +100,16 @@ def test_custom_functions(cast_inputs, expected):
         y = Square.apply(ct.ones(2, 2, dtype=ct.float16, requires_grad=True))
     y.sum().backward()
     assert [y.dtype] == seen == [expected]
+
+
+def test_custom_fwd_casts_the_tensors_in_a_dict():
+    @amp.custom_fwd(device_type="cpu", cast_inputs=ct.float32)
+    def forward(ctx, batch):
+        return batch["x"].dtype, batch["n"]
+
+    with ct.autocast("cpu"):
+        found = forward(SimpleNamespace(), OrderedDict(x=ct.ones(1, dtype=ct.bfloat16), n=3))
+    assert found == (ct.float32, 3)
 
 
 def test_bad_settings():

@@ -19,7 +19,7 @@ LAYERS = [
     "_storage _node _core _scalars _geometry _methods",
     "_backends",
     "_interop _dlpack _view_nodes _history _saved _derivative _signature _dispatch _pointwise _fused _callables",
-    "_container _construct _nested _indexing _generator _random_engines _printing return_types",
+    "_container _construct _trees _indexing _generator _random_engines _printing return_types",
     "ops",
     "autograd amp",
     "distributed",

@@ -13,7 +13,7 @@ from op_samples import ENTRIES
 import ctensor as ct
 import ctensor.special
 from ctensor import jit, nn, zeros
-from ctensor.func._trees import leaves, rebuild
+from ctensor._trees import leaves, rebuild
 from ctensor.nn import functional as F
 
 pytestmark = pytest.mark.filterwarnings("error::ctensor.jit.TracerWarning")

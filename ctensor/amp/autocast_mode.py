@@ -14,6 +14,7 @@ from ctensor._core import Tensor
 from ctensor._dispatch import Op, autocast_names, interceptors
 from ctensor._guard import Guard
 from ctensor._mode import Mode, switch
+from ctensor._trees import map_tensors
 from ctensor.amp._policy import IN_FLOAT32, LOWERED
 from ctensor.dtypes import DType
 
@@ -144,7 +145,7 @@ def custom_fwd(
         ctx._autocast = AutocastState()
         if cast_inputs is not None and is_autocast_enabled(device_type):
             ctx._autocast = autocast(device_type, enabled=False)
-            args = _cast(args, device_type, cast_inputs)
+            args = map_tensors(lambda tensor: _cast(tensor, device_type, cast_inputs), args)
         with ctx._autocast:
             return fwd(ctx, *args)
 

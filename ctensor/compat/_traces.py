@@ -55,7 +55,7 @@ def save(m: Any, f: Any, _extra_files: Mapping[str, str | bytes] | None = None) 
 
 
 def _trace_now(func: Callable[..., Any], request: _Request) -> ctensor.jit.TracedModule:
-    from ctensor.func._trees import leaves
+    from ctensor._trees import leaves
     from ctensor.jit._tracing.checking import undoing_effects
 
     modules = _modules_of(func)

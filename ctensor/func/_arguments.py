@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from ctensor._core import Tensor
-from ctensor.func._trees import leaves_matching, tensor_leaves
+from ctensor._trees import leaves_matching, tensor_leaves
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | tuple[int, ...]

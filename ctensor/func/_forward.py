@@ -7,6 +7,7 @@ import itertools
 from typing import Any, NamedTuple
 
 from ctensor._core import Tensor
+from ctensor._trees import leaves, rebuild, tensor_leaves
 from ctensor.autograd._jacobians import (
     MaybeTensors,
     Tensors,
@@ -25,7 +26,6 @@ from ctensor.func._arguments import (
     vectors_matching,
 )
 from ctensor.func._reverse import jacrev
-from ctensor.func._trees import leaves, rebuild, tensor_leaves
 from ctensor.func._variables import outside_inference_mode, tidied
 from ctensor.func._vmap import check_randomness, run_each
 

@@ -6,6 +6,7 @@ import functools
 from typing import Any
 
 from ctensor._core import Tensor
+from ctensor._trees import leaves, rebuild
 from ctensor.autograd._jacobians import Tensors, from_rows, or_zeros, pull_back, units
 from ctensor.func._arguments import (
     Argnums,
@@ -15,7 +16,6 @@ from ctensor.func._arguments import (
     split_aux,
     vectors_matching,
 )
-from ctensor.func._trees import leaves, rebuild
 from ctensor.func._variables import (
     needs_history,
     new_variable,

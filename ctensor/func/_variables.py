@@ -15,9 +15,9 @@ from typing import Any
 
 from ctensor._core import Tensor
 from ctensor._history import gradient_edge
+from ctensor._trees import map_leaves
 from ctensor.autograd import _tangents
 from ctensor.autograd._levels import levels
-from ctensor.func._trees import map_leaves
 from ctensor.grad_mode import inference_mode, is_grad_enabled, no_grad, set_grad_enabled
 
 

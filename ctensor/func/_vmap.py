@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from ctensor import ops
 from ctensor._core import Tensor
 from ctensor._generator import logging_draws
+from ctensor._trees import leaves, leaves_matching, rebuild
 from ctensor.func._arguments import Function
-from ctensor.func._trees import leaves, leaves_matching, rebuild
 from ctensor.ops._requirements import require_now
 
 Item = TypeVar("Item")

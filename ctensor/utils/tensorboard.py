@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, NoReturn, Self
 
 from ctensor._core import Tensor
-from ctensor._nested import map_tensors
+from ctensor._trees import map_tensors
 from ctensor.ops.copies import widened
 
 __all__ = ["SummaryWriter"]

@@ -6,10 +6,9 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ctensor import _trees
 from ctensor._core import Tensor
 from ctensor._generator import logging_draws
-from ctensor._nested import map_tensors
-from ctensor.func import _trees
 from ctensor.jit._tracing.mode import warn
 from ctensor.testing import assert_close
 
@@ -44,7 +43,7 @@ def check(
         with undoing_effects(state + inputs):
             positional, keywords = _trees.map_leaves(_apart, (args, kwargs))
             result = _trees.leaves(run(*positional, **keywords))
-            return list(map_tensors(lambda tensor: tensor.detach().clone(), result))
+            return list(_trees.map_tensors(lambda tensor: tensor.detach().clone(), result))
 
     actual, expected = result_of(traced), result_of(function)
     try:

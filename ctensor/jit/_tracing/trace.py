@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ctensor import _trees
 from ctensor._core import Tensor
 from ctensor.autograd._levels import levels
-from ctensor.func import _trees
 from ctensor.jit._tracing.checking import check
 from ctensor.jit._tracing.mode import refuse, tracing_with, untraced
 from ctensor.jit._tracing.stand_ins import STAND_INS

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ctensor import _trees
 from ctensor._core import Tensor
 from ctensor._size import Size
-from ctensor.func import _trees
 from ctensor.grad_mode import is_grad_enabled
 from ctensor.jit import Code, InterpreterState, parse_ir
 from ctensor.jit._operators.calls import BrokenAssumption, set_grad_enabled

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ctensor import _trees
 from ctensor._construct import serial_of
 from ctensor._core import Tensor
 from ctensor._dispatch import Op, interceptors
@@ -14,7 +15,6 @@ from ctensor._size import Size
 from ctensor._source_lines import Line, users_line
 from ctensor.devices import Device
 from ctensor.dtypes import DType
-from ctensor.func import _trees
 from ctensor.jit._operators import kind_of
 from ctensor.jit._operators.enumerations import DTYPES, MEMORY_FORMATS
 from ctensor.jit._tracing.builder import type_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from ctensor._nested import map_tensors
+from ctensor._trees import map_tensors
 from ctensor.devices import Device
 from ctensor.nn.modules.module import Module
 

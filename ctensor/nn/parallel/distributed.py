@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from ctensor._capturing import refuse_capture
 from ctensor._core import Tensor
-from ctensor._nested import map_tensors
+from ctensor._trees import map_tensors
 from ctensor.devices import Device
 from ctensor.distributed._group import Group, ProcessGroup, own_group
 from ctensor.distributed._objects import gather_objects_on_all

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctensor import _dispatch, dtypes, ops
+from ctensor import _dispatch, _trees, dtypes, ops
 from ctensor._construct import from_data
 from ctensor._core import Tensor
 from ctensor._size import Size
-from ctensor.func import _trees
 from ctensor.jit._operators import calls
 from ctensor.jit._tracing.diversion import Function
 from ctensor.jit._tracing.mode import untraced

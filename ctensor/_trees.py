@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,6 +13,12 @@ from ctensor._size import Size
 
 def _is_branch(tree: Any) -> bool:
     return isinstance(tree, (tuple, list, dict)) and not isinstance(tree, Size)
+
+
+def _is_plain_branch(tree: Any) -> bool:
+    """Unlike just any subclass, these are sure to survive being rebuilt."""
+    is_named_tuple = isinstance(tree, tuple) and hasattr(tree, "_make")
+    return is_named_tuple or type(tree) in (tuple, list, dict, OrderedDict)
 
 
 def _keys(branch: Any) -> Any:
@@ -34,16 +41,23 @@ def tensor_leaves(tree: Any, name: str) -> list[Tensor]:
     return found
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    if not _is_branch(tree):
+def map_leaves(
+    function: Callable[[Any], Any], tree: Any, is_branch: Callable[[Any], bool] = _is_branch
+) -> Any:
+    if not is_branch(tree):
         return function(tree)
     if isinstance(tree, dict):
         mapped = copy.copy(tree)
         for key, child in tree.items():
-            mapped[key] = map_leaves(function, child)
+            mapped[key] = map_leaves(function, child, is_branch)
         return mapped
-    children = [map_leaves(function, child) for child in tree]
+    children = [map_leaves(function, child, is_branch) for child in tree]
     return tree._make(children) if hasattr(tree, "_make") else type(tree)(children)
+
+
+def map_tensors(convert: Callable[[Tensor], Any], tree: Any) -> Any:
+    """For arguments that are only passed on: a container of the user's own is left as it is."""
+    return map_leaves(lambda x: convert(x) if isinstance(x, Tensor) else x, tree, _is_plain_branch)
 
 
 def rebuild(like: Any, new_leaves: Iterable[Any]) -> Any:
