@@ -6,6 +6,7 @@ With --check, write nothing, and exit 1 if a page is out of date.
 import enum
 import importlib
 import inspect
+import itertools
 import sys
 from pathlib import Path
 
@@ -14,21 +15,31 @@ import ctensor
 FOLDER = Path(__file__).parent.parent / "docs/reference"
 # Each page, and the modules on it.
 PAGES = {
-    "ctensor": "",
-    "Tensor": None,
-    "autograd": "autograd autograd.forward_ad autograd.functional autograd.graph autograd.profiler func",
-    "nn": "nn nn.init nn.utils nn.utils.rnn nn.utils.parametrize nn.utils.parametrizations nn.parallel",
+    "ctensor": ". aten",
+    "Tensor": "",
+    "autograd": "autograd autograd.function autograd.utils autograd.forward_ad autograd.functional "
+    "autograd.graph autograd.profiler func",
+    "nn": "nn nn.init nn.utils nn.utils.rnn nn.utils.parametrize nn.utils.parametrizations "
+    "nn.parallel nn.attention",
     "functional": "nn.functional",
     "optim": "optim optim.lr_scheduler optim.swa_utils amp",
     "mathematics": "linalg special sparse",
-    "distributions": "distributions distributions.constraints",
+    "distributions": "distributions distributions.constraints distributions.utils",
     "data": "utils.data utils.checkpoint utils.dlpack utils.tensorboard serialization testing",
     "jit": "jit jit.types",
     "explain": "explain",
     "devices": "cuda distributed",
 }
-SELF = ("self", "input")
+SELF = ("self", "input", "A")
 NOTICE = "<!-- Written by `make stubs`, from the docstrings. -->"
+INTRODUCTION = """\
+Each public name, with its parameters and a summary. `help(name)` has the rest of its docstring.
+
+- `**options` stands for the keywords of every factory: `dtype`, `device`, `layout`, `requires_grad`,
+  [`options`](../tensors.md#options-and-devices), `memory_format`, `pin_memory` and `out`.
+- The ops of `ctensor` that compute a tensor also take `out=`, and most are methods of `Tensor` too.
+- [Coming from PyTorch](../pytorch.md) covers `ctensor.compat` and what only `torch` has.
+"""
 
 
 def is_ours(thing):
@@ -42,7 +53,7 @@ def shown_default(value):
 
 
 def parameters(thing, is_method):
-    if inspect.isclass(thing) and issubclass(thing, (enum.Enum, BaseException)):
+    if inspect.isclass(thing) and issubclass(thing, BaseException):
         return ""
     try:
         listed = inspect.signature(thing).parameters.values()
@@ -64,7 +75,8 @@ def summary(thing):
     """The first paragraph, with any formula that it leads into."""
     is_documented = callable(thing) or inspect.isdatadescriptor(thing)
     text = inspect.cleandoc(thing.__doc__ or "") if is_documented else ""
-    if text.startswith(f"{getattr(thing, '__name__', '')}("):  # made up by a dataclass
+    # Dataclasses and named tuples make these up.
+    if text.startswith((f"{getattr(thing, '__name__', '')}(", "Alias for field")):
         return ""
     first, *rest = text.split("\n\n")
     words = " ".join(first.split())
@@ -73,11 +85,19 @@ def summary(thing):
     return words + "\n\n" + "\n".join(f"  {line}" for line in rest[0].splitlines()) + "\n"
 
 
+def forms_of(thing, is_method):
+    """The parameters of each way to call it, or an enum's members."""
+    if isinstance(thing, enum.EnumType):
+        return ": " + ", ".join(f"`{name}`" for name in thing.__members__) + "."
+    forms, op = [parameters(thing, is_method)], getattr(thing, "op", None)
+    while op := getattr(op, "next_overload", None):
+        forms.append(parameters(op.declaration, is_method))
+    return " or ".join(f"`{form}`" for form in dict.fromkeys(forms) if form)
+
+
 def entry(name, thing, is_method=False, indent=""):
-    head = f"{indent}- **`{name}`**" + (
-        f"`{text}`" if (text := parameters(thing, is_method)) else ""
-    )
-    return f"{head} {summary(thing)}".rstrip(" ").replace("\n  ", f"\n  {indent}")
+    text = f"{indent}- **`{name}`**{forms_of(thing, is_method)} {summary(thing)}"
+    return text.rstrip(" ").replace("\n  ", f"\n  {indent}")
 
 
 def methods_of(cls, listed):
@@ -93,8 +113,12 @@ def methods_of(cls, listed):
     return found
 
 
-def section(path, listed):
-    module = importlib.import_module(f"ctensor.{path}".rstrip("."))
+def module_at(path):
+    return importlib.import_module(f"ctensor.{path}".rstrip("."))
+
+
+def section(module, listed, homes):
+    """`homes` has the module under which each class so far was described."""
     lines = [f"## `{module.__name__}`", ""]
     for name in sorted(module.__all__, key=lambda name: (name.lower(), name)):
         thing = getattr(module, name)
@@ -103,6 +127,8 @@ def section(path, listed):
         own_name = getattr(thing, "__name__", name)
         if own_name != name and getattr(module, own_name, None) is thing:
             lines.append(f"- **`{name}`** Another name for `{own_name}`.")
+        elif inspect.isclass(thing) and homes.setdefault(thing, module) is not module:
+            lines.append(f"- **`{name}`** See `{homes[thing].__name__}.{own_name}`.")
         else:
             lines.append(entry(name, thing))
             if inspect.isclass(thing) and thing is not ctensor.Tensor:
@@ -125,31 +151,20 @@ def tensor_section():
 
 
 def pages():
-    every_path = [path for paths in PAGES.values() for path in (paths or "").split()]
-    modules = [importlib.import_module(f"ctensor.{path}") for path in every_path]
-    things = [getattr(module, name) for module in (ctensor, *modules) for name in module.__all__]
+    modules = {page: [*map(module_at, paths.split())] for page, paths in PAGES.items()}
+    every_module = itertools.chain(*modules.values())
+    things = [getattr(module, name) for module in every_module for name in module.__all__]
     listed = {thing for thing in things if inspect.isclass(thing)}
-    written, index = {}, []
-    for page, paths in PAGES.items():
-        if paths is None:
+    written, index, homes = {}, [], {}
+    for page, on_page in modules.items():
+        if page == "Tensor":
             lines, title = tensor_section(), "`ctensor.Tensor`"
         else:
-            lines = [line for path in paths.split() or [""] for line in section(path, listed)]
-            title = ", ".join(f"`{path or 'ctensor'}`" for path in paths.split() or [""])
+            lines = [line for module in on_page for line in section(module, listed, homes)]
+            title = ", ".join(f"`{x.__name__.removeprefix('ctensor.')}`" for x in on_page)
         written[FOLDER / f"{page}.md"] = "\n".join([NOTICE, f"# Reference: {page}", "", *lines])
         index.append(f"| [{page}]({page}.md) | {title} |")
-    introduction = "Each public name, with its parameters and a summary. `help(name)` has the rest."
-    lines = [
-        NOTICE,
-        "# API reference",
-        "",
-        introduction,
-        "",
-        "| Page | Has |",
-        "|---|---|",
-        *index,
-        "",
-    ]
+    lines = [NOTICE, "# API reference", "", INTRODUCTION, "| Page | Has |", "|---|---|", *index, ""]
     return written | {FOLDER / "README.md": "\n".join(lines)}
 
 
