@@ -24,6 +24,16 @@ def test_close(actual, expected, options):
     assert assert_close(actual, expected, **options) is None
 
 
+def test_sparse_tensors_are_compared_without_their_dense_forms():
+    def vast(indices, values):
+        return ct.sparse_coo_tensor(indices, ct.tensor(values), (10**6, 10**6, 2))
+
+    halves = vast([[5, 5], [9, 9]], [[1.0, 2.0], [1.0, 2.0]])
+    assert_close(halves, vast([[5, 5, 7], [9, 9, 7], [0, 1, 0]], [2.0, 4.0, 0.0]))
+    with pytest.raises(AssertionError, match=r"(?s)elements: 2 / .* 4.0 at index \(5, 9, 1\)"):
+        assert_close(halves, vast([[5, 7], [9, 7], [0, 0]], [2.0, 1.0]))
+
+
 @pytest.mark.parametrize(
     ("actual", "expected", "options", "message"),
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -111,11 +112,7 @@ def _value_problem(
     a: Tensor, b: Tensor, given: tuple[float, float] | None, equal_nan: bool, kind: str
 ) -> str | None:
     rtol, atol = given or _tolerances(a.dtype, b.dtype)
-    is_floating = a.is_floating_point() or b.is_floating_point()
-    actual, expected = (
-        x.cpu().to_dense().to(dtypes.float64 if is_floating else dtypes.int64).numpy().ravel()
-        for x in (a, b)
-    )
+    actual, expected, places = _elements(a, b)
     with numpy.errstate(all="ignore"):
         gap, scale = _distance(actual, expected), numpy.abs(expected.astype(float))
         close = (actual == expected) | (numpy.isfinite(gap) & (gap <= atol + rtol * scale))
@@ -133,12 +130,35 @@ def _value_problem(
         lines.append(f"Mismatched elements: {len(wrong)} / {a.numel()} ({share:.1%})")
     for name, (differences, allowed) in gaps.items():
         worst = differences.argmax()
-        index = tuple(map(int, numpy.unravel_index(wrong[worst], a.shape)))
+        index = tuple(map(int, numpy.unravel_index(places[wrong[worst]], a.shape)))
         lines.append(
             f"Greatest {name} difference: {differences[worst]} at index {index} "
             f"(up to {allowed} allowed)"
         )
     return "\n".join(lines)
+
+
+def _elements(a: Tensor, b: Tensor) -> tuple[NDArray[Any], NDArray[Any], Any]:
+    """Those that may differ, as two vectors of a wide dtype, and the flat index of each pair."""
+    wide = dtypes.float64 if a.is_floating_point() or b.is_floating_point() else dtypes.int64
+    if not (a.is_sparse and b.is_sparse):
+        actual, expected = (x.cpu().to_dense().to(wide).numpy().ravel() for x in (a, b))
+        return actual, expected, range(a.numel())
+    # Their dense forms may not fit in memory.
+    entries = [_entries(x.cpu().coalesce().to(wide)) for x in (a, b)]
+    places = numpy.union1d(entries[0][0], entries[1][0])
+    vectors = numpy.zeros((2, len(places)), entries[0][1].dtype)
+    for vector, (own_places, values) in zip(vectors, entries, strict=True):
+        vector[places.searchsorted(own_places)] = values
+    return vectors[0], vectors[1], places
+
+
+def _entries(sparse: Tensor) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The flat indices and the values of the elements that a coalesced tensor stores."""
+    indices, values = sparse.indices().numpy(), sparse.values().numpy()
+    strides = [math.prod(sparse.shape[dim + 1 :]) for dim in range(len(indices))]
+    starts = numpy.array(strides, numpy.int64) @ indices
+    return (starts[:, None] + numpy.arange(math.prod(values.shape[1:]))).ravel(), values.ravel()
 
 
 def _distance(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
