@@ -127,6 +127,8 @@ def test_collation_keeps_the_structure():
         (lambda: batches(data.TensorDataset(ct.ones(2)), sampler=[2]), IndexError, "2"),
         (lambda: data.TensorDataset(ct.ones(1), ct.ones(2)), AssertionError, "Size mismatch"),
         (lambda: data.random_split(range(3), [2, 2]), ValueError, "add up to 3"),
+        (lambda: data.random_split(range(4), [2.5, 2.5]), ValueError, "add up to 4"),
+        (lambda: data.random_split(range(5), [2.5, 2.5]), ValueError, "must be counts"),
         (lambda: data.DistributedSampler(range(3), 2, 2), ValueError, "rank 2"),
         (lambda: data.DistributedSampler(range(3)), ValueError, "init_process_group"),
     ],

@@ -171,14 +171,14 @@ def random_split(
     total = len(dataset)
     if any(length < 0 for length in lengths):
         raise ValueError(f"lengths cannot be negative, got {list(lengths)}")
-    counts = _shares(total, lengths) if math.isclose(sum(lengths), 1) else list(map(int, lengths))
-    if sum(counts) != total:
+    counts = _shares(total, lengths) if math.isclose(sum(lengths), 1) else lengths
+    if sum(counts) != total or any(count % 1 for count in counts):
         raise ValueError(
             f"Sum of input lengths does not equal the length of the input dataset: "
-            f"{list(lengths)} must add up to {total}, or to 1"
+            f"{list(lengths)} must be counts that add up to {total}, or fractions that add up to 1"
         )
     order = iter(draw_permutation(total, generator))
-    return [Subset(dataset, list(itertools.islice(order, count))) for count in counts]
+    return [Subset(dataset, list(itertools.islice(order, int(count)))) for count in counts]
 
 
 def _shares(total: int, fractions: Sequence[float]) -> list[int]:

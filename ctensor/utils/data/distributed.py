@@ -28,6 +28,7 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
+        # Not at the top: under a launcher, importing it makes this process's errors end the job.
         from ctensor import distributed
 
         num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
