@@ -167,7 +167,7 @@ def test_bad_options_are_refused_before_any_timing(arguments, message, capsys):
 
 
 def test_the_stand_in_driver_is_not_timed_as_a_gpu(monkeypatch, capsys):
-    monkeypatch.setattr("ctensor.cli._usable_device", str)
+    monkeypatch.setattr("ctensor.cli._arguments._usable_device", str)
     monkeypatch.setattr("ctensor.cuda.get_device_name", lambda _: "CUDA stand-in 0")
     with pytest.raises(SystemExit, match=r"^2$"):
         main(["bench", "--device", "cuda"])

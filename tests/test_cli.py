@@ -73,6 +73,12 @@ def test_run_behaves_as_python_does(tmp_path, arguments, ending):
     assert ctensor_run(tmp_path, *arguments) == python(tmp_path, *arguments)
 
 
+def test_run_reads_a_script_saved_with_a_bom_crlf_and_blank_lines(tmp_path):
+    lines = ["", "import torch", "", 'print(ascii("""é', '"""), torch.ones(1))', "", ""]
+    (tmp_path / "job.py").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    assert ctensor_run(tmp_path, "job.py") == (0, "'\\xe9\\n' tensor([1.])\n", "")
+
+
 def test_run_gives_ctensor_to_the_script_and_its_workers(tmp_path):
     (tmp_path / "job.py").write_text(
         "import multiprocessing\n"

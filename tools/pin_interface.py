@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ctensor
-from ctensor.cli import _parser
+from ctensor.cli._arguments import make_parser
 from ctensor.compat import _pytorch, torch
 from ctensor.compat._tables import MODULES as STAND_INS
 
@@ -180,7 +180,7 @@ def command_lines(parser):
 
 def broken(lines):
     """Those of the lines that are no longer true."""
-    commands = set(command_lines(_parser()))
+    commands = set(command_lines(make_parser()))
 
     def holds(line):
         if line.startswith("$"):
@@ -201,4 +201,4 @@ def broken(lines):
 if __name__ == "__main__":
     if lost := broken(PINNED.read_text().splitlines()):
         sys.exit("\n".join(["These no longer hold:", *lost]))
-    PINNED.write_text("\n".join([*sorted({*name_lines(), *command_lines(_parser())}), ""]))
+    PINNED.write_text("\n".join([*sorted({*name_lines(), *command_lines(make_parser())}), ""]))

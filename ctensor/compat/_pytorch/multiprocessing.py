@@ -24,7 +24,7 @@ class ProcessExitedException(Exception):
 
 
 def set_sharing_strategy(new_strategy: str) -> None:
-    """Chooses how PyTorch names its shared memory, of which ctensor has none."""
+    """Chooses how PyTorch names its shared memory. ctensor's has no name."""
     if new_strategy not in ("file_descriptor", "file_system"):
         raise ValueError(f"unknown sharing strategy {new_strategy!r}")
 
