@@ -1,16 +1,17 @@
-"""Train for many steps, and fail if anything grows: `python tests/long_runs.py [STEPS]`."""
+"""Train for many steps, and fail if anything grows: `python tests/long_runs.py [STEPS]`, on Linux."""
 
 import gc
 import itertools
-import resource
 import sys
+
+from scarce_memory import resident_memory
 
 import ctensor as ct
 from ctensor import nn, optim
 
 BAD_LABEL, FAILING_HOOK = "a bad label", "a hook that raises"
 # A leak of one object a step is far beyond these, and Python's own caches stay within them.
-MOST_GROWTH = {"objects": 20, "blocks": 200, "peak KiB": 1024}
+MOST_GROWTH = {"objects": 20, "blocks": 200, "resident KiB": 1024}
 
 
 def fail(gradient):
@@ -51,9 +52,8 @@ def trainer(prepare, trouble):
 
 def measure():
     gc.collect()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak //= 1024 if sys.platform == "darwin" else 1
-    counts = len(gc.get_objects()), sys.getallocatedblocks(), peak
+    # Not the peak: a process inherits its parent's, and a leak would hide below that.
+    counts = len(gc.get_objects()), sys.getallocatedblocks(), resident_memory() // 1024
     return dict(zip(MOST_GROWTH, counts, strict=True))
 
 

@@ -22,7 +22,15 @@ PATIENCE_SECONDS = 120
 
 
 def address_space():
-    return int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    return _statm_bytes(0)
+
+
+def resident_memory():
+    return _statm_bytes(1)
+
+
+def _statm_bytes(field):
+    return int(Path("/proc/self/statm").read_text().split()[field]) * resource.getpagesize()
 
 
 @contextlib.contextmanager

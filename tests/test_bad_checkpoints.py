@@ -96,7 +96,10 @@ BAD_FILES = {
     "missing record": (program(tensor(key="1")), "data/1 is missing"),
     "huge storage": (program(tensor(count=2**50)), "has 16 bytes"),
     "huge record": (claiming(2**31), "claims more bytes"),
-    "zip bomb": (zipped({"data.pkl": bytes(2**26 + 1)}, zipfile.ZIP_DEFLATED), "zip bomb"),
+    "zip bomb": (
+        zipped({"data.pkl": b"N.", "data/0": bytes(2**26)}, zipfile.ZIP_DEFLATED),
+        "zip bomb",
+    ),
     "negative count": (program(tensor(count=-1)), "malformed"),
     "two dtypes": (program(tensor() + tensor(kind="Int")), "two dtypes"),
     "long size": (program(tensor(sizes=(5,))), "out of bounds"),

@@ -7,6 +7,7 @@ import json
 import resource
 import struct
 import zipfile
+import zlib
 
 import pytest
 from scarce_memory import address_space, capped, in_child, needs_cap
@@ -14,6 +15,7 @@ from test_bad_checkpoints import BAD_FILES, call, plain, program, tensor, zipped
 from test_trace_files import START, saved, with_manifest
 
 import ctensor as ct
+from ctensor.nn import functional as F
 from ctensor.serialization import CheckpointError, load_safetensors
 from ctensor.utils._idx import DataError, read_split
 
@@ -22,12 +24,51 @@ pytestmark = needs_cap
 ROOM = 256 << 20
 
 
+def load(content):
+    return ct.load(io.BytesIO(content))
+
+
 def assert_refused(read, error, reason):
     def check():
         with capped(resource.RLIMIT_AS, address_space() + ROOM), pytest.raises(error, match=reason):
             read()
 
     assert in_child(check) == 0
+
+
+ONE = ct.ones(1, 1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("make", "most", "error", "reason"),
+    [
+        (lambda n: ct.zeros((1,) * n), 64, ValueError, "at most 64 dim"),
+        (lambda n: ONE[(None,) * (n - 4)], 64, ValueError, "at most 64 dim"),
+        (lambda n: ONE.expand(1, 1, 1, n), 2**60 - 1, RuntimeError, "overflow"),
+        (lambda n: ct.empty(0, n), 2**60 - 1, RuntimeError, "overflow"),
+        (lambda n: F.conv2d(ONE, ONE, stride=n), 2**31 - 1, RuntimeError, "stride"),
+        (lambda n: F.conv2d(ONE, ONE, dilation=n), 2**31 - 1, RuntimeError, "dilation"),
+        (lambda n: F.conv2d(ONE, ONE, None, 2**30, n), 2**31 - 1, RuntimeError, "padding"),
+        (lambda n: ct.polygamma(n, ONE), 170, RuntimeError, "0 to 170"),
+        (lambda n: load(program(b"]" * n + b"a" * (n - 1))), 500, CheckpointError, "500 deep"),
+        (lambda n: load(program(b")" + b"\x85" * (n - 1))), 500, CheckpointError, "500 deep"),
+    ],
+)
+def test_limit_is_where_the_manual_says(make, most, error, reason):
+    make(most)
+    assert_refused(lambda: make(most + 1), error, reason)
+
+
+def test_image_too_large_to_max_pool_with_a_gradient():
+    image = ct.ones(1, requires_grad=True).expand(1, 1, 2**16, 2**15)
+    assert_refused(lambda: F.max_pool2d(image, 1, 2**15), RuntimeError, f"under {2**31} elements")
+
+
+def test_freed_elements_are_kept_up_to_512_mebibytes():
+    before = address_space()
+    for size in range(64 << 20, 256 << 20, 16 << 20):  # Each is too large for those freed so far.
+        ct.empty(size, dtype=ct.uint8)
+        assert address_space() - before < 513 << 20
 
 
 def called_often(name, arguments):
@@ -59,7 +100,7 @@ BOMBS = {
 
 @pytest.mark.parametrize("content", BOMBS.values(), ids=BOMBS)
 def test_small_checkpoint_that_asks_for_much(content):
-    assert_refused(lambda: ct.load(io.BytesIO(content)), CheckpointError, "bomb")
+    assert_refused(lambda: load(content), CheckpointError, "bomb")
 
 
 def test_every_bad_checkpoint_is_refused_in_little_memory():
@@ -67,7 +108,7 @@ def test_every_bad_checkpoint_is_refused_in_little_memory():
         with capped(resource.RLIMIT_AS, address_space() + ROOM):
             for content, reason in BAD_FILES.values():
                 with pytest.raises(CheckpointError, match=reason):
-                    ct.load(io.BytesIO(content))
+                    load(content)
 
     assert in_child(check) == 0
 
@@ -76,7 +117,7 @@ def test_real_sharing_is_within_the_limits():
     entries, names = ct.ones(200_000).to_sparse(), tuple(range(1000))
     file = io.BytesIO()
     ct.save([[entries * scale for scale in range(12)], [names] * 30_000], file)
-    sparse, repeats = ct.load(io.BytesIO(file.getvalue()))
+    sparse, repeats = load(file.getvalue())
     assert sparse[2].to_dense().sum() == 400_000 and repeats[-1] == names
 
 
@@ -120,6 +161,13 @@ def test_trace_that_claims_a_huge_record():
     assert_refused(lambda: ct.jit.load(io.BytesIO(data)), CheckpointError, "cut off")
 
 
+def test_trace_with_a_manifest_nested_without_end():
+    text = b"[" * 10**6
+    record = struct.pack("<Q", len(text)) + text + struct.pack("<I", zlib.crc32(text))
+    data = saved(ct.jit.trace(ct.relu, ct.ones(1)))[:START] + record
+    assert_refused(lambda: ct.jit.load(io.BytesIO(data)), CheckpointError, "RecursionError")
+
+
 def test_trace_that_could_not_be_loaded_is_not_saved():
     wide = collections.namedtuple("Wide", [f"field{number}" for number in range(1001)])
     traced = ct.jit.trace(lambda x: wide(*[x] * 1001), ct.ones(1), check_trace=False)
@@ -144,11 +192,15 @@ def test_gzip_bomb_of_images(tmp_path):
         "%y : Float(" + "1, " * 10**6,
         "= a::b() block0():" * 10**5,
         "= a::b[k=" + "9" * 10**6,
+        "= a::b(" + "%x, " * 10**6,
+        "= a::b()" * 10**6,
     ],
-    ids=["type", "attribute", "dims", "blocks", "digits"],
+    ids=["type", "attribute", "dims", "blocks", "digits", "items", "nodes"],
 )
 def test_graph_text(node):
-    assert_refused(lambda: ct.jit.parse_ir(f"graph():\n{node}"), ct.jit.IRError, "limit of")
+    assert_refused(
+        lambda: ct.jit.parse_ir(f"graph(%x : Tensor):\n{node}"), ct.jit.IRError, "limit of"
+    )
 
 
 def test_constant_that_claims_many_elements():
