@@ -186,6 +186,14 @@ def test_step_hooks_run_once_around_a_subclass():
     assert calls == ["after", "after"]
 
 
+def test_options_of_other_optimizers_in_a_group_change_nothing():
+    table = nn.Embedding.from_pretrained(ct.ones(2, 1), freeze=False, sparse=True)
+    optimizer = optim.SparseAdam([{"params": table.parameters(), "weight_decay": 0.1}], lr=0.5)
+    table(ct.tensor([0])).sum().backward()
+    optimizer.step()
+    assert table.weight.flatten().tolist() == pytest.approx([0.5, 1])
+
+
 def test_state_dict_hooks():
     calls, optimizer = [], optim.SGD([weight()])
     optimizer.register_state_dict_pre_hook(lambda _: calls.append("second"))

@@ -33,6 +33,10 @@ SCHEDULES = [
         lambda o: lr.SequentialLR(o, [lr.ConstantLR(o, 0.5), lr.ExponentialLR(o, 2)], [2]),
         [0.5, 0.5, 1, 2, 4],
     ),
+    (
+        lambda o: lr.SequentialLR(o, [lr.LinearLR(o, 0.1, 1, 0), lr.CosineAnnealingLR(o, 3)], [0]),
+        [1, 0.75, 0.25, 0, 0.25],
+    ),
     (lambda o: swa_utils.SWALR(o, 4, 3, "linear"), [1, 2, 3, 4, 4]),
 ]
 

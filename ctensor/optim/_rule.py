@@ -36,7 +36,9 @@ class UpdateRule(Optimizer):
         work = []
         # Every gradient is checked first, so that a refused step moves no parameter.
         for group in self.param_groups:
-            options = {**group, "lr": float(group["lr"])}
+            # A group may also hold the options of other optimizers, which mean nothing here.
+            options = {name: value for name, value in group.items() if name in self.defaults}
+            options["lr"] = float(group["lr"])
             for param in group["params"]:
                 if (grad := param.grad) is not None:
                     self._check_gradient(grad, options)

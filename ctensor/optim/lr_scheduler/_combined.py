@@ -82,12 +82,13 @@ class SequentialLR(_Combined):
         # Each scheduler took a first step when it was made. Only the first one's should count.
         self._set_rates(self._of_groups("initial_lr"))
         _take_back_first_step(self)
-        self._schedulers[0]._initial_step()
-        self._last_lr = self._schedulers[0].get_last_lr()
+        first = self._scheduler_at(0)
+        first._initial_step()
+        self._last_lr = first.get_last_lr()
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1
-        scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
+        scheduler = self._scheduler_at(self.last_epoch)
         if self.last_epoch in self._milestones:
             scheduler._update_lr(0)
         else:
@@ -96,8 +97,13 @@ class SequentialLR(_Combined):
 
     def _update_lr(self, epoch: int | None = None) -> None:
         """Start the sequence afresh, as a stage of another."""
-        self._schedulers[0]._update_lr(0)
-        self._last_lr = self._schedulers[0].get_last_lr()
+        first = self._scheduler_at(0)
+        first._update_lr(0)
+        self._last_lr = first.get_last_lr()
+
+    def _scheduler_at(self, epoch: int) -> LRScheduler:
+        """A stage that lasts no epochs, such as a warm-up that is switched off, is passed over."""
+        return self._schedulers[bisect_right(self._milestones, epoch)]
 
 
 def _take_back_first_step(scheduler: LRScheduler) -> None:
