@@ -42,6 +42,8 @@ def test_cache_and_copies(name):
     assert transform(x) is y and transform.inv(y) is x and transform.with_cache() is transform
     for twin in copy.deepcopy(transform), pickle.loads(pickle.dumps(transform.inv)).inv:
         assert_close(twin(x), y)
+    uncached = transform.with_cache(0)
+    assert uncached(x) is not uncached(x) or name == "identity"
 
 
 def test_equality():

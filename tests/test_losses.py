@@ -25,6 +25,7 @@ REFUSALS = {
     "delta must be positive": lambda: F.huber_loss(grid(), grid(), delta=0),
     "size_average": lambda: F.mse_loss(grid(), grid(), "sum"),
     "input_lengths": lambda: F.ctc_loss(grid(), ct.tensor([1]), [4], [1]),
+    "give num_classes": lambda: F.one_hot(ct.zeros(0, dtype=ct.int64)),
     "cannot halve": lambda: F.glu(grid(), 0),
     "each of the 4 channels": lambda: F.prelu(grid(), ct.ones(3)),
     "dtype=": lambda: F.softmax(grid(), 0, ct.float64),

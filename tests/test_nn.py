@@ -91,6 +91,22 @@ def test_copied_module_is_independent_and_keeps_its_ties(duplicate):
     assert isinstance(net.first, nn.Linear)
 
 
+def test_changing_a_shallow_copy_leaves_the_original_whole():
+    module = nn.ParameterDict()
+    copy.copy(module)["scale"] = ct.ones(1)
+    assert not list(module.items())
+    module.register_buffer("mask", ct.ones(1), persistent=False)
+    del copy.copy(module).mask
+    assert not module.state_dict()
+
+
+def test_lazy_convolution_learns_nothing_from_a_refused_input():
+    layer = nn.LazyConv2d(2, 1)
+    with pytest.raises(RuntimeError, match="Expected 3D"):
+        layer(ct.ones(1, 4, 1, 3, 3))
+    assert layer(ct.ones(1, 4, 3, 3)).shape == (1, 2, 3, 3)
+
+
 def test_attributes_and_registries_stay_in_step():
     layer, other = nn.Linear(2, 2), nn.Parameter(ct.ones(2, 2))
     layer._parameters["weight"] = other

@@ -59,6 +59,14 @@ def test_a_replaced_parameter_is_used():
     assert not copy.deepcopy(layer)(ct.ones(4, 2))[0].any()
 
 
+def test_a_layer_whose_weight_is_computed_can_be_copied():
+    layer, x = nn.utils.parametrizations.weight_norm(nn.GRU(2, 3), "weight_hh_l0"), ct.ones(4, 2)
+    assert ct.equal(copy.deepcopy(layer)(x)[0], layer(x)[0])
+    del layer.weight_ih_l0  # As weight dropout does, until its next call.
+    assert not hasattr(pickle.loads(pickle.dumps(layer)), "weight_ih_l0")
+    assert not layer.__getstate__().keys() & layer._parameters.keys()
+
+
 def test_a_plain_lstm_is_lowered_by_autocast():
     with ct.autocast("cpu"):
         output, state = nn.LSTM(2, 3)(ct.ones(4, 1, 2))

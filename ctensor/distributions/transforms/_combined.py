@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import accumulate, pairwise
 from operator import add
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from ctensor import ops
 from ctensor._core import Tensor
@@ -120,6 +120,12 @@ class IndependentTransform(Comparable):
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
         return constraints.independent(self.base_transform.codomain, self.reinterpreted_batch_ndims)
+
+    def with_cache(self, cache_size: int = 1) -> Transform:
+        twin = cast(IndependentTransform, super().with_cache(cache_size))
+        if twin is not self:
+            twin.base_transform = self.base_transform.with_cache(cache_size)
+        return twin
 
     def _call(self, x: Tensor) -> Tensor:
         _require_dims(x, self.domain.event_dim)

@@ -134,5 +134,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """For each class index, a vector with a 1 at that place. -1 classes means as many as appear."""
     if tensor.dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot needs class indices of dtype int64, not {tensor.dtype}")
+    if num_classes == -1 and not tensor.numel():
+        raise RuntimeError("one_hot cannot count the classes of an empty tensor: give num_classes")
     classes = int(tensor.max()) + 1 if num_classes == -1 else num_classes
     return tensor.new_zeros((*tensor.shape, classes)).scatter(-1, tensor.unsqueeze(-1), 1)

@@ -35,6 +35,11 @@ class _LazyConv(Deferred, conv._ConvForwardNd):
             super().reset_parameters()
 
     def _size_in_input(self, input: Tensor) -> int:
+        if input.ndim - self._dims not in (1, 2):
+            raise RuntimeError(
+                f"Expected {self._dims + 1}D (unbatched) or {self._dims + 2}D (batched) input to "
+                f"{type(self).__name__}, but got input of size: {list(input.shape)}"
+            )
         return input.size(-self._dims - 1)
 
     def _size_in_state(self, name: str, tensor: Tensor) -> int:

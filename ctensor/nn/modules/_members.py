@@ -123,6 +123,9 @@ class Members:
         for name in _REGISTRIES:
             self._fill_registry(name, getattr(self, name))
         object.__setattr__(self, "_has_registries", True)
+        # A shallow copy now has buffers of its own, so it cannot share this.
+        unsaved = set(getattr(self, "_non_persistent_buffers_set", ()))
+        object.__setattr__(self, "_non_persistent_buffers_set", unsaved)
 
     def _fill_registry(self, registry_name: str, members: Mapping[str, Any]) -> None:
         registry: Registry[Any] = Registry(self)

@@ -154,6 +154,10 @@ class ParameterDict(Module):
     def extra_repr(self) -> str:
         return _summary(self.items(), Tensor.type)
 
+    def _restore(self) -> None:
+        super()._restore()
+        self._keys = dict(self._keys)  # A shallow copy has parameters of its own.
+
 
 class _MissingKey(KeyError, AttributeError):
     """What a dict raises, and also what PyTorch's `ParameterDict` does."""

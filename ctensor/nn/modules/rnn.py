@@ -110,8 +110,8 @@ class RNNBase(Recurrent):
     def __getstate__(self) -> dict[str, Any]:
         # PyTorch needs these two to load a saved layer.
         names = [name for names in self._all_weights for name in names]
-        flat = [getattr(self, name) for name in names]
-        return vars(self) | {"_flat_weights_names": names, "_flat_weights": flat}
+        flat = [vars(self).get(name) for name in names]  # A parametrized one is not computed.
+        return super().__getstate__() | {"_flat_weights_names": names, "_flat_weights": flat}
 
     def flatten_parameters(self) -> None:
         """Does nothing, as no kernel needs the parameters to lie together."""
