@@ -36,6 +36,11 @@ def prose_of(text):
     return BLOCK.sub("", text)
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def blocks_of(page):
     text = page.read_text()
     for block in BLOCK.finditer(text):

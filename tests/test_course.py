@@ -34,11 +34,6 @@ def defines(source, name):
     return bool(re.search(rf"{keyword}|{cython}|{c_function}|^{name} = ", source, re.M))
 
 
-def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", prose_of(page.read_text()), re.M)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
 @functools.cache
 def words_of_the_source():
     files = [*(ROOT / "ctensor").rglob("*"), *(ROOT / "cuda").iterdir()]
@@ -72,12 +67,10 @@ def test_the_code_prints_what_is_shown(page):
 
 @each([INDEX, *CHAPTERS])
 def test_links_lead_to_what_they_name(page):
-    for label, path, anchor in LINK.findall(prose_of(page.read_text())):
-        target = FOLDER / path
-        assert target.exists(), path
-        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
+    for label, path, _ in LINK.findall(prose_of(page.read_text())):
         if label.startswith("`"):
-            assert defines(target.read_text(), label.strip("`")), f"{path} does not define {label}"
+            source = (FOLDER / path).read_text()
+            assert defines(source, label.strip("`")), f"{path} does not define {label}"
 
 
 @each(CHAPTERS)

@@ -2,16 +2,16 @@
 
 import os
 import sys
-from pathlib import Path
 
 import pytest
+from course import ROOT, blocks_of
 from launching import CTENSOR_RUN, mpiexec, run, script
 
 import ctensor as ct
 from ctensor._launchers import Launch, find_launch
 from ctensor.testing import assert_close
 
-EXAMPLE = Path(__file__).parents[2] / "examples/data_parallel.py"
+EXAMPLE = ROOT / "examples/data_parallel.py"
 BATCH_SCRIPT = {"SLURM_PROCID": 0, "SLURM_NTASKS": 14, "SLURM_LOCALID": 0, "SLURM_NODEID": 0}
 SRUN = BATCH_SCRIPT | {
     "SLURM_PROCID": 13, "SLURM_STEP_NUM_TASKS": 14, "SLURM_LOCALID": 1, "SLURM_NODEID": 3,
@@ -110,3 +110,9 @@ def test_resuming_the_example_gives_the_weights_of_an_unbroken_run(tmp_path):
     after, resumed = train("broken.pt", 3)
     assert before + after == unbroken and len(unbroken) == 3
     assert_close(resumed, weights, rtol=0, atol=0)
+
+
+def test_the_snippet_of_the_manual(tmp_path):
+    blocks = blocks_of(ROOT / "docs/distributed.md")
+    (snippet,) = [block.text for block in blocks if block.kind == "python"]
+    assert mpiexec(2, *CTENSOR_RUN, script(tmp_path, snippet)) == (0, "")
