@@ -15,7 +15,7 @@ from op_samples.derivatives import (
 from op_samples.table import TOLERANCES, assert_same, on_a_copy, outputs_of, plain
 
 import ctensor as ct
-import ctensor.nn
+import ctensor.nn.functional
 import ctensor.special
 from ctensor._callables import Function
 from ctensor.ops._declare import FUNCTIONS, METHODS, OPS

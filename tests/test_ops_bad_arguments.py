@@ -143,6 +143,44 @@ def test_integer_products_wrap_round():
     assert ct.addmm(one, one, one, beta=-1, alpha=-2.0).item() == 253
 
 
+def test_means_and_slopes_of_narrow_integers_do_not_wrap_round():
+    large, falling = ct.full((2,), 100, dtype=ct.int8), ct.tensor([4, 2, 1], dtype=ct.uint8)
+    assert ct.trapezoid(large).item() == 100
+    assert ct.cumulative_trapezoid(ct.ones(3), falling).tolist() == [-2, -3]
+    assert ct.gradient(3.0 * falling, spacing=[falling])[0].tolist() == [3, 3, 3]
+    assert large.scatter_reduce(0, ct.tensor([0, 0]), large, "mean").tolist() == [100, 100]
+
+
+def test_to_refuses_a_second_dtype_or_device():
+    x, options = ct.ones(1), ct.TensorOptions(device="cpu")
+    for first in ct.int32, x:
+        with pytest.raises(TypeError, match="dtype twice"):
+            x.to(first, dtype=ct.float64)
+    with pytest.raises(TypeError, match="device twice"):
+        x.to("cpu", device="cuda")
+    assert x.to(options, dtype=ct.float64).dtype is ct.float64
+
+
+@pytest.mark.parametrize("make", [ct.empty_strided, ct.ones(1).new_empty_strided])
+def test_given_strides_refuse_the_options_that_they_would_lose(make):
+    out = ct.ones(2)
+    for name, value in ("out", out), ("memory_format", ct.channels_last), ("layout", ct.sparse_coo):
+        with pytest.raises((TypeError, RuntimeError), match=name):
+            make((2,), (1,), **{name: value})
+    assert out.tolist() == [1, 1]
+
+
+def test_a_triangles_indices_must_fit_their_dtype():
+    assert ct.tril_indices(128, 1, dtype=ct.int8)[0, -1].item() == 127
+    with pytest.raises(RuntimeError, match="overflow"):
+        ct.tril_indices(129, 1, dtype=ct.int8)
+
+
+def test_an_empty_range_is_not_a_histograms_default():
+    with pytest.raises(RuntimeError, match="pair of numbers"):
+        ct.histogram(ct.ones(2), 2, range=())
+
+
 def test_float16_composites_survive_more_elements_than_it_can_count():
     count = 100_000
     ones = ct.ones(count, dtype=ct.float16)

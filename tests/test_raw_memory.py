@@ -69,5 +69,6 @@ def test_asarray_copies_only_if_it_must():
     ct.asarray(array, copy=True).fill_(2)
     assert array.tolist() == [1, 1] and ct.asarray(tensor) is tensor
     assert ct.asarray([1.0], requires_grad=True).requires_grad
+    assert ct.asarray(np.zeros(0), copy=False).shape == (0,)
     with pytest.raises(ValueError, match="copy=False"):
         ct.asarray(array, dtype=ct.int8, copy=False)

@@ -28,10 +28,6 @@ def new_wide(input: Tensor, shape: Shape) -> Tensor:
     return allocate(shape, wide_dtype(input), backend_of(input))
 
 
-def new_like(input: Tensor) -> Tensor:
-    return allocate(input.shape, input.dtype, backend_of(input))
-
-
 def check_parameter(name: str, parameter: Tensor | None, shape: Shape, input: Tensor) -> None:
     """A 16-bit input may have parameters in float32."""
     if parameter is None:
@@ -44,7 +40,8 @@ def check_parameter(name: str, parameter: Tensor | None, shape: Shape, input: Te
         )
 
 
-def widened(name: str, parameter: Tensor | None, shape: Shape, input: Tensor) -> Tensor | None:
+def checked_wide(name: str, parameter: Tensor | None, shape: Shape, input: Tensor) -> Tensor | None:
+    """A parameter or a statistic in `wide_dtype(input)`, after `check_parameter`."""
     if parameter is None or (
         parameter.dtype is _WIDE.get(input.dtype) and parameter.shape == shape
     ):

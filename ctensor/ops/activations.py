@@ -1,4 +1,4 @@
-"""The nonlinearities of neural networks.
+"""The commonest nonlinearities. The rest are in rectifiers.py, and softmax in classification.py.
 
 Each hot one has a fused backward op, `upstream * slope`. That is itself an op with rules, which is
 how gradients of gradients come about.

@@ -1,4 +1,4 @@
-"""Sums, products, quotients and powers, element by element."""
+"""Sums, products, quotients, powers and rounding, element by element."""
 
 from __future__ import annotations
 

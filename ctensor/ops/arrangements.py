@@ -1,4 +1,4 @@
-"""More ways to reshape, mirror and repeat a tensor."""
+"""NumPy's names for what shapes.py does, and `unfold`, `repeat_interleave` and `meshgrid`."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from ctensor._core import Tensor
 from ctensor.ops import _views
 from ctensor.ops._declare import FUNCTION, composite
 from ctensor.ops._types import Ints
-from ctensor.ops.copies import cat
+from ctensor.ops.copies import cat, floating
 from ctensor.ops.shapes import distinct_dims
 
 
@@ -39,6 +39,11 @@ def diff(
     return input
 
 
+def _summable(samples: Tensor) -> Tensor:
+    """The sums and differences of narrow integers would wrap around."""
+    return samples if samples.is_floating_point() else samples.long()
+
+
 def _strips(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> tuple[Tensor, int]:
     """The area between each two samples, and their dim, counted from the end."""
     if y.dtype is dtypes.bool or (x is not None and dx is not None):
@@ -51,8 +56,8 @@ def _strips(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> tuple[Te
                 f"there must be one x for each of {size} samples, but there are {len(x)}"
             )
         x = x.view(size, *[1] * (-1 - dim)) if x.ndim == 1 else x
-        widths = diff(x.view(*[1] * (y.ndim - x.ndim), *x.shape), dim=dim)
-    earlier, later = _neighbours(y, dim)
+        widths = diff(_summable(x).view(*[1] * (y.ndim - x.ndim), *x.shape), dim=dim)
+    earlier, later = _neighbours(_summable(y), dim)
     return (earlier + later) * widths / 2, dim
 
 
@@ -83,7 +88,7 @@ def _derivative(samples: Tensor, spacing: Any, edge_order: int) -> Tensor:
         slopes = diff(samples) / spacing
         share: Any = 0.5
     elif spacing.shape == (count,):
-        steps = diff(spacing)
+        steps = diff(_summable(spacing))
         slopes, share = diff(samples) / steps, steps[:-1] / (steps[:-1] + steps[1:])
     else:
         raise RuntimeError(f"gradient() needs {count} coordinates, not shape {list(spacing.shape)}")
@@ -111,7 +116,7 @@ def gradient(
             f"gradient() needs an edge_order of 1 or 2 and a spacing for each of {len(dims)} dims, "
             f"but got {edge_order} and {len(spacings)}"
         )
-    samples = input if input.is_floating_point() else input.to(dtypes.get_default_dtype())
+    samples = floating(input)
     return tuple(
         _derivative(samples.movedim(along, -1), step, edge_order).movedim(-1, along)
         for along, step in zip(dims, spacings, strict=True)

@@ -12,13 +12,13 @@ from ctensor.ops._copies import require_alike
 from ctensor.ops._declare import INTERNAL, fused, primitive, step
 from ctensor.ops._norms import (
     check_parameter,
-    new_like,
+    checked_wide,
     new_wide,
     scaled_and_shifted,
     standardised,
     wide_dtype,
-    widened,
 )
+from ctensor.ops.factories import new_like
 
 _MOMENTS = Kernel("channel_moments", writes=4, needs_contiguous=True)
 _FORWARD = Kernel("channel_norm", needs_contiguous=True)
@@ -67,17 +67,17 @@ def _normalise(
     operands = (
         new_like(input),
         input,
-        widened("running_mean", mean, (lines.lines,), input),
-        widened("running_var", variance, (lines.lines,), input),
-        widened("weight", weight, (lines.channels,), input),
-        widened("bias", bias, (lines.channels,), input),
+        checked_wide("running_mean", mean, (lines.lines,), input),
+        checked_wide("running_var", variance, (lines.lines,), input),
+        checked_wide("weight", weight, (lines.channels,), input),
+        checked_wide("bias", bias, (lines.channels,), input),
     )
     _FORWARD(input.dtype, operands, (*lines, eps))
     return operands[0]
 
 
 def _along_channels(name: str, parameter: Tensor | None, input: Tensor) -> Tensor | None:
-    wide = widened(name, parameter, (input.shape[1],), input)
+    wide = checked_wide(name, parameter, (input.shape[1],), input)
     return None if wide is None else wide.view(len(wide), *[1] * (input.ndim - 2))
 
 
@@ -100,9 +100,9 @@ def channel_norm_backward(
     by_weight, by_bias = new_wide(input, shares), new_wide(input, shares)
     by_input = new_like(input) if of_input else None
     known = (
-        widened("mean", mean, (lines.lines,), input),
-        widened("variance", variance, (lines.lines,), input),
-        widened("weight", weight, (lines.channels,), input),
+        checked_wide("mean", mean, (lines.lines,), input),
+        checked_wide("variance", variance, (lines.lines,), input),
+        checked_wide("weight", weight, (lines.channels,), input),
     )
     if input.numel():
         operands = (by_weight, by_bias, by_input, upstream, input, *known)
@@ -128,8 +128,8 @@ def measure_batch(
     if (running_mean is None) != (running_var is None):
         raise ValueError("running_mean and running_var must either both be None or neither be None")
     running = (
-        widened("running_mean", running_mean, (lines.channels,), input),
-        widened("running_var", running_var, (lines.channels,), input),
+        checked_wide("running_mean", running_mean, (lines.channels,), input),
+        checked_wide("running_var", running_var, (lines.channels,), input),
     )
     _measure(input, lines, (mean, variance, *running), momentum)
     for buffer, updated in (running_mean, running[0]), (running_var, running[1]):
@@ -162,9 +162,8 @@ def native_batch_norm(
         check_parameter("running_mean", mean, shape[:1], input)
         check_parameter("running_var", variance, shape[:1], input)
         wide = wide_dtype(input)
-        standard = (input.to(wide) - mean.view(shape)) * (
-            variance.to(wide).view(shape) + eps
-        ).rsqrt()
+        scale = (variance.to(wide).view(shape) + eps).rsqrt()
+        standard = (input.to(wide) - mean.view(shape)) * scale
     return _with_parameters(standard, input, weight, bias)
 
 

@@ -80,9 +80,8 @@ def _cross_entropy_tangent(
     tangent: Tensor, result: Tensor, input: Tensor, target: Tensor, weight: Tensor | None,
     reduction: str, ignore_index: int,
 ) -> Tensor:  # fmt: skip
-    ones = result.new_ones(result.shape)
-    slopes = cross_entropy_backward(ones, input, target, weight, reduction, ignore_index)
-    return (tangent * slopes).sum(1).sum_to_size(result.shape)
+    by_row = _by_upstream(tangent, result, input, target, weight, reduction, ignore_index)
+    return by_row.sum_to_size(result.shape)
 
 
 @primitive(
@@ -115,9 +114,8 @@ def _by_upstream(
     reduction: str, ignore_index: int,
 ) -> Tensor:  # fmt: skip
     ones = upstream.new_ones(upstream.shape)
-    return (
-        grad * cross_entropy_backward(ones, input, target, weight, reduction, ignore_index)
-    ).sum(1)
+    slopes = cross_entropy_backward(ones, input, target, weight, reduction, ignore_index)
+    return (grad * slopes).sum(1)
 
 
 def _by_logits(

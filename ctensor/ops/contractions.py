@@ -1,4 +1,4 @@
-"""Products beyond the plain matrix ones."""
+"""Products beyond those in products.py: `baddbmm` and its kin, `tensordot`, `kron`, `cross`."""
 
 from __future__ import annotations
 

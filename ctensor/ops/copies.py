@@ -52,26 +52,31 @@ def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) ->
     return self if self.is_contiguous(memory_format) else clone(self, memory_format=memory_format)
 
 
+def _given_once(name: str, earlier: Any, value: Any) -> Any:
+    if earlier is not None and value is not None and value != earlier:
+        raise TypeError(f"to() was given its {name} twice: {earlier} and {value}")
+    return earlier if value is None else value
+
+
 def parse_to(
     *args: Any, device: Any = None, dtype: DType | None = None, non_blocking: bool = False
 ) -> tuple[Device | None, DType | None]:
     """The device and dtype that the arguments of a `to` call ask for."""
     for arg in args:
         if isinstance(arg, (DType, type)):
-            dtype = dtypes.checked(arg)
+            dtype = _given_once("dtype", dtype, arg)
         elif isinstance(arg, Tensor):
-            device, dtype = arg.device, arg.dtype
+            device = _given_once("device", device, arg.device)
+            dtype = _given_once("dtype", dtype, arg.dtype)
         elif isinstance(arg, TensorOptions):
             if arg.has_requires_grad:
                 raise RuntimeError(
                     "to() cannot set requires_grad: call requires_grad_() on its result"
                 )
-            device, dtype = (
-                arg.device if arg.has_device else None,
-                arg.dtype if arg.has_dtype else None,
-            )
-        elif arg is not None and not isinstance(arg, bool):
-            device = arg
+            device = _given_once("device", device, arg.device if arg.has_device else None)
+            dtype = _given_once("dtype", dtype, arg.dtype if arg.has_dtype else None)
+        elif not isinstance(arg, bool):
+            device = _given_once("device", device, arg)
     dtype = None if dtype is None else dtypes.checked(dtype)
     return None if device is None else as_device(device), dtype
 
@@ -134,6 +139,11 @@ for _dtype in dtypes.ALL:
 def widened(input: Tensor) -> Tensor:
     """16-bit floats as float32, for a composite whose intermediate values they cannot hold."""
     return to(input, dtypes.float32) if input.dtype in (dtypes.half, dtypes.bfloat16) else input
+
+
+def floating(input: Tensor) -> Tensor:
+    """Bools and integers in the default dtype, for a composite whose result is never whole."""
+    return input if input.is_floating_point() else to(input, dtypes.get_default_dtype())
 
 
 @method

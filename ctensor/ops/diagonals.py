@@ -1,4 +1,4 @@
-"""Diagonals and triangles."""
+"""Making and filling diagonals. `diagonal` is in views.py, and `diag` and `tril` in shapes.py."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ctensor.layouts import contiguous_format
 from ctensor.ops._declare import composite, export, method
 from ctensor.ops._types import Number
 from ctensor.ops.factories import Options, factory, ones
+from ctensor.ops.ranges import check_fit
 from ctensor.ops.shapes import diag, flatten, tril, triu
 
 
@@ -63,7 +64,12 @@ def _coordinates_kept(
         row, col, dtype=dtypes.bool, device=options.get("device"), requires_grad=False
     )
     found = triangle(everywhere, offset).nonzero().t()
-    return factory(found.shape, lambda x: x.copy_(found), dtypes.int64, **options)
+
+    def fill(coordinates: Tensor) -> None:
+        check_fit(coordinates, 0, max(row, col, 1) - 1)
+        coordinates.copy_(found)
+
+    return factory(found.shape, fill, dtypes.int64, **options)
 
 
 @export

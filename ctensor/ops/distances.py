@@ -1,20 +1,18 @@
-"""Comparing vectors in pairs."""
+"""Comparing vectors in pairs. `cdist` is in linalg/observations.py, and `dist` in summaries.py."""
 
 from __future__ import annotations
 
 from ctensor._core import Tensor
 from ctensor.ops._declare import FUNCTION, composite
 from ctensor.ops.copies import cat, widened
-from ctensor.ops.protocols import result_type
+from ctensor.ops.protocols import common_float_dtype
 from ctensor.ops.shapes import broadcast_tensors
 
 
 @composite(forms=FUNCTION)
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors that lie along `dim`. No length counts as under `eps`."""
-    dtype = result_type(x1, x2)
-    if not dtype.is_floating_point:
-        raise RuntimeError(f"cosine_similarity needs floats, but got {dtype}")
+    dtype = common_float_dtype("cosine_similarity", x1, x2)
     if eps < 0:
         raise RuntimeError(f"eps must be at least zero, but is {eps}")
     pair = broadcast_tensors(widened(x1.to(dtype)), widened(x2.to(dtype)))

@@ -19,7 +19,7 @@ from ctensor.options import TensorOptions
 def _view_of_copied_storage(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
     """Views of one storage become views of one new storage."""
     storage = _views.whole_storage(tensor)
-    key = "storage", storage.data_ptr(), len(storage), storage.dtype
+    key = "storage", storage.data_ptr(), len(storage), storage.dtype, storage.device
     if key not in memo:
         memo[key] = storage.clone()
     copied: Tensor = memo[key]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 
-from ctensor import dtypes
 from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
 from ctensor.ops._declare import EVERY_FORM, composite, pointwise
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import floating, widened
 
 TO_FLOAT = Promotion.TO_FLOAT
 
@@ -170,11 +169,6 @@ def sinc(input: Tensor) -> Tensor:
 )
 def erf(input: Tensor) -> Tensor:
     """The error function."""
-
-
-def floating(input: Tensor) -> Tensor:
-    """Integers in the default dtype, for a composite that treats them as the ops here do."""
-    return input if input.is_floating_point() else input.to(dtypes.get_default_dtype())
 
 
 @composite(forms=EVERY_FORM)

@@ -64,9 +64,8 @@ def resolve(
     pin_memory: bool = False,
     **fields: Any,
 ) -> TensorOptions:
-    return (defaults if options is None else defaults.merge(TensorOptions(options))).replace(
-        **fields
-    )
+    merged = defaults if options is None else defaults.merge(TensorOptions(options))
+    return merged.replace(**fields)
 
 
 def _check_arguments(shape: Any, size: Any, model: object, out: object) -> None:
@@ -209,6 +208,11 @@ def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
 attach("_empty_like", empty_like)
 
 
+def new_like(model: Tensor) -> Tensor:
+    """A row-major `empty_like`, for a kernel to fill."""
+    return allocate_like(model, None, False)
+
+
 @export
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`zeros`, with the shape, dtype and device of `input`."""
@@ -253,7 +257,13 @@ def new_full(self: Tensor, size: Shape, fill_value: Number, **options: Unpack[Op
     return factory((size,), lambda x: x.fill_(fill_value), None, self, **options)
 
 
-def _strided_like(model: Tensor, size: Shape, stride: Shape) -> Tensor:
+def _strided(size: Shape, stride: Shape, like: Tensor | None, options: Options) -> Tensor:
+    for name in "out", "memory_format":
+        if options.get(name) is not None:
+            raise TypeError(f"a tensor of given strides takes no {name}=")
+    model = factory((0,), None, None, like, **options)
+    if model.is_sparse:
+        raise RuntimeError("a tensor of given strides cannot be sparse: pass layout=strided")
     tensor = allocate_strided((size,), (stride,), model.dtype, backend_of(model))
     return tensor.requires_grad_(model.requires_grad)
 
@@ -261,7 +271,7 @@ def _strided_like(model: Tensor, size: Shape, stride: Shape) -> Tensor:
 @export
 def empty_strided(size: Shape, stride: Shape, **options: Unpack[Options]) -> Tensor:
     """`empty`, with the given strides."""
-    return _strided_like(empty(0, **options), size, stride)
+    return _strided(size, stride, None, options)
 
 
 @method
@@ -270,7 +280,7 @@ def new_empty_strided(
 ) -> Tensor:
     """`new_empty`, with the given strides."""
     if options:
-        return _strided_like(new_empty(self, 0, **options), size, stride)
+        return _strided(size, stride, self, options)
     return allocate_strided((size,), (stride,), self.dtype, backend_of(self))
 
 

@@ -49,7 +49,7 @@ def _range_of(values: Tensor, bins: int, given: Sequence[float] | None) -> tuple
         raise RuntimeError(f"bins must be at least 1, not {bins}")
     if given is None and values.numel():
         low, high = values.min(), values.max()
-    elif len(given := given or (0, 0)) == 2:
+    elif len(given := (0, 0) if given is None else given) == 2:
         low, high = (values.new_full((), end) for end in given)
     else:
         raise RuntimeError(f"range must be a pair of numbers, not {given!r}")

@@ -57,8 +57,16 @@ def index_along(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor | None, 
         raise IndexError(
             f"the index must be a vector of int32 or int64, but it has {index.ndim} dims and {index.dtype}"
         )
-    input.size(dim)
+    input.size(dim)  # Refuses a dim that is out of range.
     return (None,) * (dim % input.ndim) + (index.view(-1),)
+
+
+def check_slices(op: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
+    """`source` must hold a slice of `input` for each position in `index`."""
+    expected = list(input.shape or [1])
+    expected[dim] = index.numel()
+    if list(source.shape or [1]) != expected:
+        raise RuntimeError(f"{op}() needs a source of shape {expected}, not {list(source.shape)}")
 
 
 @primitive(
@@ -82,12 +90,11 @@ def index_add(
 ) -> Tensor:
     """Add `alpha` times each slice of `source` to the slice along `dim` that `index` names."""
     target = input if input.ndim else input.view(1)
-    indices, expected = index_along(target, dim, index), list(target.shape)
-    expected[dim] = index.numel()
-    if list(source.shape or [1]) != expected or source.ndim != input.ndim:
+    indices = index_along(target, dim, index)
+    check_slices("index_add", input, dim, index, source)
+    if source.ndim != input.ndim:
         raise RuntimeError(
-            f"index_add() cannot add a source of shape {list(source.shape)} to a tensor of shape "
-            f"{list(input.shape)}, at {index.numel()} positions along dim {dim}"
+            f"index_add() cannot add a source of shape {list(source.shape)} to {input.ndim} dims"
         )
     scaled = source if alpha == 1 else source * alpha
     if scaled.dtype is not source.dtype:

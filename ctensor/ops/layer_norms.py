@@ -11,14 +11,14 @@ from ctensor.ops._copies import require_alike
 from ctensor.ops._declare import INTERNAL, fused, primitive
 from ctensor.ops._norms import (
     check_parameter,
-    new_like,
+    checked_wide,
     new_wide,
     scaled_and_shifted,
     standardised,
     wide_dtype,
-    widened,
 )
 from ctensor.ops._types import Shape
+from ctensor.ops.factories import new_like
 
 _FORWARD = Kernel("layer_norm", writes=2, needs_contiguous=True)
 _BACKWARD = Kernel("layer_norm_backward", writes=3, needs_contiguous=True)
@@ -60,7 +60,7 @@ def layer_norm_backward(
     """
     require_alike("layer_norm_backward", input, (upstream,))
     rows = _count_rows(input, normalized_shape, weight, None)
-    checked = widened("statistics", statistics, (2, rows), input)
+    checked = checked_wide("statistics", statistics, (2, rows), input)
     by_input, by_weight, by_bias = new_like(input), None, None
     if of_parameters:
         by_weight, by_bias = new_wide(input, normalized_shape), new_wide(input, normalized_shape)
@@ -68,9 +68,9 @@ def layer_norm_backward(
     _BACKWARD(input.dtype, operands, (centred,))
     if by_weight is None or by_bias is None:
         return (by_input,)
-    return (
-        (by_input, by_weight, by_bias) if rows else (by_input, by_weight.zero_(), by_bias.zero_())
-    )
+    if rows == 0:
+        return by_input, by_weight.zero_(), by_bias.zero_()
+    return by_input, by_weight, by_bias
 
 
 @fused(

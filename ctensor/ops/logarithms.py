@@ -8,8 +8,7 @@ from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
 from ctensor.ops._declare import OUT_OF_PLACE, composite, pointwise
 from ctensor.ops._types import Operand
-from ctensor.ops.copies import widened
-from ctensor.ops.elementary import floating
+from ctensor.ops.copies import floating, widened
 
 TO_FLOAT = Promotion.TO_FLOAT
 

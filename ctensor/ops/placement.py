@@ -1,4 +1,4 @@
-"""More ways to read and write chosen elements, made of those in indexing.py and the views."""
+"""`take`, `put`, `index_fill`, `slice_scatter` and their kin, made of indexing.py and the views."""
 
 from __future__ import annotations
 
@@ -11,7 +11,14 @@ from ctensor.ops import _gather, _views
 from ctensor.ops._declare import EVERY_FORM, FUNCTION, LINEAR, composite, update
 from ctensor.ops._types import Ints, Mask, Operand, Shape
 from ctensor.ops.arrangements import atleast_1d
-from ctensor.ops.indexing import coordinates, gather, index_along, index_put, index_select
+from ctensor.ops.indexing import (
+    check_slices,
+    coordinates,
+    gather,
+    index_along,
+    index_put,
+    index_select,
+)
 from ctensor.ops.shapes import broadcast_shapes, flatten
 
 
@@ -74,12 +81,8 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Write each slice of `source` over the slice along `dim` that `index` names."""
     target, slices = atleast_1d(input, source)
-    indices, expected = index_along(target, dim, index), list(target.shape)
-    expected[dim] = index.numel()
-    if list(slices.shape) != expected:
-        raise RuntimeError(
-            f"index_copy() expected a source of shape {expected}, but got {list(source.shape)}"
-        )
+    indices = index_along(target, dim, index)
+    check_slices("index_copy", input, dim, index, source)
     _gather.put(target, indices, slices, False, False)
     return input
 

@@ -255,3 +255,10 @@ def result_type(tensor: Tensor | float, other: Tensor | float) -> dtypes.DType:
                 f"result_type() takes tensors and numbers, not {type(operand).__name__}"
             )
     return dtypes.ALL[result_code(*operands)]
+
+
+def common_float_dtype(op: str, a: Tensor, b: Tensor) -> dtypes.DType:
+    dtype = result_type(a, b)
+    if not dtype.is_floating_point:
+        raise RuntimeError(f"{op} needs floats, but got {dtype}")
+    return dtype

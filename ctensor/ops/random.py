@@ -148,9 +148,10 @@ def exponential(input: Tensor, lambd: float = 1, *, generator: Generator | None 
     return draw(_EXPONENTIAL, input, generator, float(lambd))
 
 
-def _require_floating(op: str, input: Tensor) -> None:
-    if not input.is_floating_point():
-        raise RuntimeError(f"{op} needs a floating-point tensor, not one of {input.dtype}")
+def check_one_float_dtype(op: str, *tensors: Tensor) -> None:
+    if not all(x.is_floating_point() and x.dtype is tensors[0].dtype for x in tensors):
+        found = " and ".join(str(x.dtype) for x in tensors)
+        raise RuntimeError(f"{op} needs one floating-point dtype, but got {found}")
 
 
 @update(forms=IN_PLACE)
@@ -158,7 +159,7 @@ def cauchy(
     input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with Cauchy numbers, half of which lie within `sigma` of `median`."""
-    _require_floating("cauchy_", input)
+    check_one_float_dtype("cauchy_", input)
     if not sigma > 0:
         raise RuntimeError(f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
     angles = _fractions(input, generator).sub_(0.5).mul_(math.pi)
@@ -178,7 +179,7 @@ def log_normal(
     input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with numbers whose logarithms are normal, with this `mean` and `std`."""
-    _require_floating("log_normal_", input)
+    check_one_float_dtype("log_normal_", input)
     if not std > 0:
         raise RuntimeError(f"log_normal_ expects std > 0.0, but found std={std}")
     logarithms = empty_like(input, dtype=dtypes.float64)

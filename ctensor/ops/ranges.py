@@ -33,7 +33,7 @@ def _plain(number: Any) -> Any:
     return number
 
 
-def _check_fit(vector: Tensor, first: float, last: float) -> None:
+def check_fit(vector: Tensor, first: float, last: float) -> None:
     """Filling with a number refuses one that overflows, where the kernel would wrap it."""
     allocate((), vector.dtype).fill_(first).fill_(last)
 
@@ -65,7 +65,7 @@ def _arange(start: Any, end: Any, step: Any, options: Options) -> Tensor:
         if count == 0:
             return
         dtype, last = vector.dtype, start + (count - 1) * step
-        _check_fit(vector, start, last)
+        check_fit(vector, start, last)
         if whole and not dtype.is_floating_point and dtype is not dtypes.bool:
             _ARANGE(dtype, (vector,), (True, start, step, last))
         else:
@@ -91,7 +91,7 @@ def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Te
         if steps == 0:
             return
         first, last = _ends(start, end, vector)
-        _check_fit(vector, first, last)
+        check_fit(vector, first, last)
         step = (last - first) / max(steps - 1, 1)
         _ARANGE(vector.dtype, (vector,), (False, first, step, last if steps > 1 else first))
 

@@ -12,7 +12,7 @@ from ctensor import dtypes
 from ctensor._construct import allocate
 from ctensor._core import Tensor
 from ctensor._interop import from_numpy
-from ctensor.devices import Device
+from ctensor.devices import Device, cuda_device
 from ctensor.dtypes import DType
 from ctensor.ops import _bytes, _views
 from ctensor.ops._declare import export, method, primitive
@@ -75,7 +75,7 @@ class UntypedStorage:
         return self.to(device="cpu")
 
     def cuda(self, device: Device | str | int | None = None, non_blocking: bool = False) -> Self:
-        return self.to(device=Device("cuda" if device is None else device))
+        return self.to(device=cuda_device(device))
 
     def __getitem__(self, index: int | slice) -> Any:
         if not isinstance(index, slice):
@@ -106,6 +106,14 @@ def frombuffer(
     return from_blob(memory, (size,), dtype=dtype, requires_grad=requires_grad)
 
 
+def _shares_memory(result: Tensor, obj: Any) -> bool:
+    if isinstance(obj, numpy.ndarray):
+        return obj.size == 0 or result.data_ptr() == obj.ctypes.data
+    if isinstance(obj, Tensor) or not hasattr(obj, "__cuda_array_interface__"):
+        return result is obj
+    return bool(result.data_ptr() == obj.__cuda_array_interface__["data"][0])
+
+
 @export
 def asarray(
     obj: Any,
@@ -126,9 +134,7 @@ def asarray(
         realign = copy is None and obj.data_ptr() % _WIDEST_ELEMENT
         obj = view_dtype(obj._bytes.clone() if realign else obj._bytes, dtype or obj.dtype)
     result = as_tensor(obj, dtype, None if device is None else Device(device))
-    is_shared = result is obj or (
-        isinstance(obj, numpy.ndarray) and result.data_ptr() == obj.ctypes.data
-    )
+    is_shared = _shares_memory(result, obj)
     if copy is False and not is_shared:
         raise ValueError("asarray() was given copy=False, but this conversion needs a copy")
     if copy and is_shared:

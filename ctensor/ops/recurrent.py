@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ctensor._backends.kernel import Kernel
-from ctensor._construct import allocate_like
 from ctensor._core import Tensor
 from ctensor.ops._copies import require_alike
 from ctensor.ops._declare import INTERNAL, fused, primitive
 from ctensor.ops.copies import cat, stack
+from ctensor.ops.factories import new_like
 from ctensor.ops.products import addmm, linear, outer_sum
 
 _LSTM = Kernel("lstm_gates", writes=2, needs_contiguous=True)
@@ -29,10 +29,6 @@ def _check_gates(gates: Tensor, count: int, state: Tensor) -> None:
         )
 
 
-def _empty_like(model: Tensor) -> Tensor:
-    return allocate_like(model, keep_order=False)
-
-
 def _lstm_forward(gates: Tensor, cell: Tensor) -> tuple[Tensor, None]:
     _check_gates(gates, 4, cell)
     states = cell.new_empty((2, *cell.shape))
@@ -47,7 +43,7 @@ def lstm_gates_backward(
     """From the gradients of the new states, those of the gates and of the old cell state."""
     _check_gates(gates, 4, cell)
     require_alike("lstm_gates_backward", cell, (by_hidden, by_cell))
-    grads = _empty_like(gates), _empty_like(cell)
+    grads = new_like(gates), new_like(cell)
     _LSTM_BACKWARD(cell.dtype, (*grads, by_hidden, by_cell, gates, cell))
     return grads
 
@@ -70,7 +66,7 @@ def _lstm_sequence_forward(
     _check_gates(shares[0], 4, cell)
     require_alike("lstm_sequence", cell, (hidden,))
     states, dtype = cell.new_empty((2, len(shares), *cell.shape)), cell.dtype
-    all_gates, transposed = _empty_like(shares).copy_(shares), weight.t()
+    all_gates, transposed = new_like(shares).copy_(shares), weight.t()
     for gates, new_hidden, new_cell in zip(all_gates, *states, strict=True):
         _LSTM(dtype, (new_hidden, new_cell, gates.addmm_(hidden, transposed), cell))
         hidden, cell = new_hidden, new_cell
@@ -117,7 +113,7 @@ def lstm_sequence(shares: Tensor, hidden: Tensor, cell: Tensor, weight: Tensor) 
 def _gru_forward(of_input: Tensor, of_hidden: Tensor, hidden: Tensor) -> tuple[Tensor, None]:
     _check_gates(of_input, 3, hidden)
     require_alike("gru_gates", of_input, (of_hidden,))
-    result = _empty_like(hidden)
+    result = new_like(hidden)
     _GRU(hidden.dtype, (result, of_input, of_hidden, hidden))
     return result, None
 
@@ -130,7 +126,7 @@ def gru_gates_backward(
     _check_gates(of_input, 3, hidden)
     require_alike("gru_gates_backward", of_input, (of_hidden,))
     require_alike("gru_gates_backward", hidden, (upstream,))
-    grads = _empty_like(of_input), _empty_like(of_hidden), _empty_like(hidden)
+    grads = new_like(of_input), new_like(of_hidden), new_like(hidden)
     _GRU_BACKWARD(hidden.dtype, (*grads, upstream, of_input, of_hidden, hidden))
     return grads
 

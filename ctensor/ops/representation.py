@@ -19,9 +19,8 @@ from ctensor.ops._declare import (
 )
 from ctensor.ops._types import Operand
 from ctensor.ops.arithmetic import pow
-from ctensor.ops.copies import widened
-from ctensor.ops.elementary import floating
-from ctensor.ops.protocols import result_type
+from ctensor.ops.copies import floating, widened
+from ctensor.ops.protocols import common_float_dtype
 
 _SAME_WIDTH = {2: dtypes.int16, 4: dtypes.int32, 8: dtypes.int64}
 
@@ -76,9 +75,7 @@ def nan_to_num(
 )
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
     """The next number after `input` in the direction of `other`."""
-    dtype = result_type(input, other)
-    if not dtype.is_floating_point:
-        raise RuntimeError(f"nextafter needs floats, but got {dtype}")
+    dtype = common_float_dtype("nextafter", input, other)
     start, goal = input.to(dtype), other.to(dtype)
     # Floats of one sign are in the order of their bits, and a step from zero takes the goal's sign.
     bits = start.where(start != 0, copysign(start, goal)).view(_SAME_WIDTH[dtype.itemsize])

@@ -14,6 +14,7 @@ from ctensor.ops._declare import ELEMENTWISE, FUNCTION, export, method, primitiv
 from ctensor.ops._requirements import require
 from ctensor.ops._types import Shape
 from ctensor.ops.factories import Options, factory
+from ctensor.ops.random import check_one_float_dtype
 from ctensor.ops.shapes import broadcast_shapes, broadcast_tensors
 
 _POISSON, _BINOMIAL, _GAMMA, _GAMMA_SLOPE, _BETA_SLOPE = (
@@ -68,14 +69,8 @@ def normal(
     return result if out is None else write_out(out, result, "normal")
 
 
-def _require_one_float_dtype(op: str, tensors: tuple[Tensor, ...]) -> None:
-    if not all(x.is_floating_point() and x.dtype is tensors[0].dtype for x in tensors):
-        found = " and ".join(str(x.dtype) for x in tensors)
-        raise RuntimeError(f"{op} needs tensors of one floating-point dtype, but got {found}")
-
-
 def _sample(kernel: Kernel, generator: Generator | None, *parameters: Tensor) -> Tensor:
-    _require_one_float_dtype(kernel.name, parameters)
+    check_one_float_dtype(kernel.name, *parameters)
     given = broadcast_tensors(*parameters)
     return draw(kernel, given[0].new_empty(given[0].shape), generator, given=given)
 
@@ -123,14 +118,14 @@ def _tangent_of_shares(tangent: Tensor, input: Tensor, result: Tensor) -> Tensor
 )
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Points strictly inside the simplex, for the concentrations along the last dim of `input`."""
-    _require_one_float_dtype("dirichlet", (input,))
+    check_one_float_dtype("dirichlet", input)
     gammas, limits = _standard_gamma(input.double(), generator), dtypes.finfo(input.dtype)
     return (gammas / gammas.sum(-1, True)).to(input.dtype).clamp_(limits.tiny, 1 - limits.eps / 2)
 
 
 def _slopes(kernel: Kernel, sample: Tensor, parameter: Tensor, total: Tensor | None) -> Tensor:
     given = (sample, parameter) if total is None else (sample, parameter, total)
-    _require_one_float_dtype(kernel.name, given)
+    check_one_float_dtype(kernel.name, *given)
     x, *parameters = broadcast_tensors(*(tensor.double() for tensor in given))
     digamma = parameters[0].digamma() - (0 if total is None else parameters[1].digamma())
     slopes = x.new_empty(x.shape)

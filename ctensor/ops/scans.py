@@ -6,10 +6,10 @@ import math
 
 from ctensor import return_types
 from ctensor._core import Tensor
-from ctensor.dtypes import DType, get_default_dtype
+from ctensor.dtypes import DType
 from ctensor.ops import _lines
 from ctensor.ops._declare import EVERY_FORM, INTERNAL, LINEAR, composite, primitive
-from ctensor.ops.copies import cat, widened
+from ctensor.ops.copies import cat, floating, widened
 from ctensor.ops.reductions import chosen
 from ctensor.return_types import Extremes
 
@@ -109,8 +109,7 @@ _log_sum_exp = _lines.running_total("logcumsumexp")
 @primitive(input=_logcumsumexp_gradient, tangent={"input": _logcumsumexp_tangent})
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """`log(cumsum(exp(input)))`, without overflow."""
-    dtype = input.dtype if input.is_floating_point() else get_default_dtype()
-    result: Tensor = _log_sum_exp(input, dim, dtype=dtype)
+    result: Tensor = _log_sum_exp(floating(input), dim)
     return result
 
 

@@ -9,8 +9,9 @@ from ctensor._core import Tensor
 from ctensor.ops import _gather
 from ctensor.ops._declare import EVERY_FORM, INTERNAL, composite, update
 from ctensor.ops._types import Number
+from ctensor.ops.arrangements import atleast_1d
 from ctensor.ops.copies import widened
-from ctensor.ops.indexing import index_along, scatter, scatter_add
+from ctensor.ops.indexing import check_slices, index_along, scatter, scatter_add
 
 _REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
 
@@ -121,7 +122,8 @@ def scatter_reduce(
         return scatter_combining(start, dim, index, src, reduce)
     if reduce == "sum":
         return scatter_add(start, dim, index, src)
-    totals = scatter_add(widened(start), dim, index, widened(src))
+    start, src = (widened(x) if x.is_floating_point() else x.long() for x in (start, src))
+    totals = scatter_add(start, dim, index, src)
     counts = input.new_full(input.shape, include_self, dtype=dtypes.int64)
     counts = counts.scatter_add_(dim, index, counts.new_ones(()).expand(index.shape)).clamp_(min=1)
     return (totals / counts if input.is_floating_point() else totals // counts).to(input.dtype)
@@ -138,15 +140,10 @@ def index_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`scatter_reduce` of each slice of `source` into the slice along `dim` that `index` names."""
-    target, slices = (x if x.ndim else x.view(1) for x in (input, source))
+    target, slices = atleast_1d(input, source)
     dims_after = target.ndim - len(index_along(target, dim, index))
-    expected = list(target.shape)
-    expected[dim] = index.numel()
-    if list(slices.shape) != expected:
-        raise RuntimeError(
-            f"index_reduce() needs a source of shape {expected}, not {list(source.shape)}"
-        )
-    spread = index.view(index.numel(), *[1] * dims_after).expand(expected)
+    check_slices("index_reduce", input, dim, index, source)
+    spread = index.view(index.numel(), *[1] * dims_after).expand(slices.shape)
     result = scatter_reduce(target, dim, spread, slices, reduce, include_self=include_self)
     return result if input.ndim else result.view(())
 

@@ -1,4 +1,4 @@
-"""Ops whose every element is one of their operands' elements."""
+"""`where`, `masked_fill`, `maximum` and `clamp`: each element is one of their operands'."""
 
 from __future__ import annotations
 

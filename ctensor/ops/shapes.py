@@ -1,4 +1,4 @@
-"""Rearrangements that are made of the basic views and copies."""
+"""Reshaping, broadcasting, moving dims, `flip`, `roll`, `repeat`, and `tril`, `triu` and `diag`."""
 
 from __future__ import annotations
 
@@ -160,12 +160,10 @@ def repeat(input: Tensor, repeats: Shape) -> Tensor:
         )
     shape = (1,) * (len(repeats) - input.ndim) + tuple(input.shape)
     pairs = list(zip(repeats, shape, strict=True))
-    tiles = input.view([n for size in shape for n in (1, size)]).expand(
-        [n for pair in pairs for n in pair]
-    )
-    return tiles.clone(memory_format=contiguous_format).view(
-        [count * size for count, size in pairs]
-    )
+    one_tile = input.view([n for size in shape for n in (1, size)])
+    tiles = one_tile.expand([n for pair in pairs for n in pair])
+    tiled_shape = [count * size for count, size in pairs]
+    return tiles.clone(memory_format=contiguous_format).view(tiled_shape)
 
 
 @primitive(input=lambda grad, dims: flip(grad, dims), tangent=LINEAR)
@@ -224,6 +222,4 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
         raise RuntimeError(
             f"diag() needs a vector or a matrix, but the tensor has {input.ndim} dims"
         )
-    matrix = input.new_zeros((len(input) + abs(diagonal),) * 2)
-    matrix.diagonal(diagonal).copy_(input)
-    return matrix
+    return input.diag_embed(diagonal)

@@ -16,9 +16,8 @@ from ctensor.ops._declare import (
     pointwise,
 )
 from ctensor.ops._types import Operand
-from ctensor.ops.copies import widened
-from ctensor.ops.elementary import floating
-from ctensor.ops.protocols import result_type
+from ctensor.ops.copies import floating, widened
+from ctensor.ops.protocols import common_float_dtype
 from ctensor.ops.ranges import positions
 from ctensor.ops.sampling import _standard_gamma_grad
 
@@ -128,9 +127,7 @@ def incomplete_gamma(a: Tensor, x: Tensor, upper: bool) -> Tensor:
 
 
 def _share_of_gamma(a: Tensor, x: Tensor, upper: bool) -> Tensor:
-    dtype = result_type(a, x)
-    if not dtype.is_floating_point:
-        raise RuntimeError(f"the incomplete gamma function needs floats, but got {dtype}")
+    dtype = common_float_dtype("the incomplete gamma function", a, x)
     # Its logarithm is a small difference of large terms, which float32 would lose.
     return incomplete_gamma(a.double(), x.double(), upper).to(dtype)
 

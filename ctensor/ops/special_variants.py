@@ -8,8 +8,8 @@ from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
 from ctensor.ops._declare import INTERNAL, composite, pointwise
 from ctensor.ops._types import Operand
-from ctensor.ops.copies import widened
-from ctensor.ops.elementary import floating, log1p
+from ctensor.ops.copies import floating, widened
+from ctensor.ops.elementary import log1p
 from ctensor.ops.logarithms import xlogy
 from ctensor.ops.special_functions import erfc, i1_slope
 

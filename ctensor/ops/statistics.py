@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from ctensor._core import Tensor
-from ctensor.dtypes import DType, get_default_dtype
+from ctensor.dtypes import DType
 from ctensor.ops import _reductions, linalg
 from ctensor.ops._declare import INTERNAL, REDUCING, composite, primitive
 from ctensor.ops._types import Ints
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import floating, widened
 from ctensor.ops.views import spread
 
 
@@ -152,7 +152,7 @@ def norm(
 )
 def logsumexp(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     """`log(sum(exp(input)))`, without overflow."""
-    input = input if input.is_floating_point() else input.to(get_default_dtype())
+    input = floating(input)
     if input.numel() == 0:
         return input.sum(dim, keepdim).log()
     shift = widened(input.amax(dim, True))

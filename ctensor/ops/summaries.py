@@ -1,4 +1,4 @@
-"""Reductions that are made of the basic ones."""
+"""Reductions that are made of others: two results at once, leaving out NaN, `dist` and `renorm`."""
 
 from __future__ import annotations
 

@@ -146,9 +146,8 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
 
 def _end(geometry: Geometry) -> int:
     sizes, strides, offset = geometry
-    return (
-        offset + 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
-    )
+    reach = sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+    return offset + reach + 1
 
 
 def gather_into_base(grad: Tensor, base: Geometry, view: Geometry) -> Tensor:
@@ -170,9 +169,8 @@ def gather_into_base(grad: Tensor, base: Geometry, view: Geometry) -> Tensor:
         window(storage, view).copy_(grad)
     if overlaps_itself(window(storage, base)):
         # Elements of the base that are one in memory share its gradient equally.
-        storage = storage / add_at(grad.new_zeros(len(storage)), base, grad.new_ones(())).clamp_min(
-            1
-        )
+        sharers = add_at(grad.new_zeros(len(storage)), base, grad.new_ones(()))
+        storage = storage / sharers.clamp_min(1)
     return window(storage, base)
 
 

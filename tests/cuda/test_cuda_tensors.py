@@ -194,6 +194,13 @@ def test_dlpack_shares_memory():
         x.__dlpack__(dl_device=(1, 0), copy=False)
 
 
+def test_asarray_copies_a_cuda_array_only_on_request():
+    x = counting().cuda()
+    array = types.SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
+    assert ct.asarray(array, copy=False).data_ptr() == x.data_ptr()
+    assert ct.asarray(array, copy=True).data_ptr() != x.data_ptr()
+
+
 def test_the_cuda_array_interface_shares_memory():
     x = counting(ct.cuda.device_count() - 1)[:, 1]
     interface = x.__cuda_array_interface__

@@ -124,6 +124,5 @@ def linalg_cond(A: Tensor, p: float | str | None = None) -> Tensor:
     inverse, info = linalg_inv_ex(A)
     singular = info != 0
     inverse = inverse.masked_fill(singular[..., None, None], 0)
-    return (_norm_of_last_dims(A, p) * _norm_of_last_dims(inverse, p)).masked_fill(
-        singular, math.inf
-    )
+    products = _norm_of_last_dims(A, p) * _norm_of_last_dims(inverse, p)
+    return products.masked_fill(singular, math.inf)

@@ -9,7 +9,7 @@ from ctensor import dtypes
 from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor.ops._requirements import require_now
-from ctensor.ops.copies import cat, widened
+from ctensor.ops.copies import cat, floating, widened
 from ctensor.ops.linalg._checks import check_matrices
 from ctensor.ops.shapes import broadcast_shapes
 
@@ -52,14 +52,14 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: str) -> Tensor:
     return cat([(rows.unsqueeze(-2) - x2.unsqueeze(-3)).norm(p, -1) for rows in pieces], -2)
 
 
-def _check_weights(name: str, weights: Tensor, count: int, floating: bool) -> None:
+def _check_weights(name: str, weights: Tensor, count: int, in_floats: bool) -> None:
     if weights.ndim > 1 or weights.numel() != count:
         raise RuntimeError(
             f"cov(): {name} must hold one weight for each of the {count} observations, "
             f"but has shape {list(weights.shape)}"
         )
-    if weights.is_floating_point() != floating or weights.dtype is dtypes.bool:
-        kind = "a floating point" if floating else "an integral"
+    if weights.is_floating_point() != in_floats or weights.dtype is dtypes.bool:
+        kind = "a floating point" if in_floats else "an integral"
         raise RuntimeError(f"cov(): {name} must have {kind} dtype, not {weights.dtype}")
     require_now(~(weights < 0), f"cov(): {name} cannot be negative")
 
@@ -74,14 +74,13 @@ def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tenso
         raise RuntimeError(
             f"cov(): expected numbers in two or fewer dims, but got {input.dtype} in {input.ndim}"
         )
-    rows = input if input.ndim == 2 else input.reshape((1, input.numel()))
-    rows = rows if rows.is_floating_point() else rows.to(dtypes.get_default_dtype())
+    rows = floating(input if input.ndim == 2 else input.reshape((1, input.numel())))
     # Half precision could not count the observations.
     wide = widened(rows)
     weights = wide.new_ones(rows.size(1))
     for name, given in ("fweights", fweights), ("aweights", aweights):
         if given is not None:
-            _check_weights(name, given, rows.size(1), floating=name == "aweights")
+            _check_weights(name, given, rows.size(1), in_floats=name == "aweights")
             weights = weights * given.to(wide.dtype)
     total = weights.sum()
     if rows.size(1):
