@@ -36,9 +36,13 @@ class RemovableHandle:
         self.remove()
 
 
-def _add(hooks: dict[int, Hook], hook: Hook) -> RemovableHandle:
+def check_callable(hook: object) -> None:
     if not callable(hook):
         raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
+
+
+def _add(hooks: dict[int, Hook], hook: Hook) -> RemovableHandle:
+    check_callable(hook)
     refuse_capture("registers a hook")
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook

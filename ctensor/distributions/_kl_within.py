@@ -17,7 +17,6 @@ from ctensor.distributions.exponential import Exponential
 from ctensor.distributions.gamma import Gamma
 from ctensor.distributions.geometric import Geometric
 from ctensor.distributions.gumbel import Gumbel
-from ctensor.distributions.half_normal import HalfNormal
 from ctensor.distributions.independent import Independent
 from ctensor.distributions.kl import kl_divergence, register_kl
 from ctensor.distributions.laplace import Laplace
@@ -42,11 +41,10 @@ def _weighted_log_ratio(p: Tensor, log_ratio: Tensor, q: Tensor) -> Tensor:
 
 @register_kl(Bernoulli, Bernoulli)
 def _one_trial(p: Trials, q: Trials) -> Tensor:
-    ones = log_sigmoid(p.logits) - log_sigmoid(q.logits)
-    zeros = log_sigmoid(-p.logits) - log_sigmoid(-q.logits)
-    return _weighted_log_ratio(p.probs, ones, q.probs) + _weighted_log_ratio(
-        1 - p.probs, zeros, 1 - q.probs
-    )
+    of_success = log_sigmoid(p.logits) - log_sigmoid(q.logits)
+    of_failure = log_sigmoid(-p.logits) - log_sigmoid(-q.logits)
+    successes = _weighted_log_ratio(p.probs, of_success, q.probs)
+    return successes + _weighted_log_ratio(1 - p.probs, of_failure, 1 - q.probs)
 
 
 @register_kl(Binomial, Binomial)
@@ -80,11 +78,6 @@ def _poisson(p: Poisson, q: Poisson) -> Tensor:
 def _normal(p: Normal, q: Normal) -> Tensor:
     ratio, shift = p.scale / q.scale, (p.loc - q.loc) / q.scale
     return (ratio.square() + shift.square() - 1) / 2 - ratio.log()
-
-
-@register_kl(HalfNormal, HalfNormal)
-def _half_normal(p: HalfNormal, q: HalfNormal) -> Tensor:
-    return kl_divergence(p.base_dist, q.base_dist)
 
 
 @register_kl(Cauchy, Cauchy)

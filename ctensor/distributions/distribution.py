@@ -128,9 +128,8 @@ class Distribution:
             if name in state:  # Of `probs` and `logits`, one may not have been computed.
                 part = state[name]
                 shape = part.shape if isinstance(part, Tensor) else part.batch_shape
-                setattr(
-                    new, name, part.expand(Size((*batch_shape, *shape[len(self.batch_shape) :])))
-                )
+                beyond_batch = shape[len(self.batch_shape) :]
+                setattr(new, name, part.expand(Size((*batch_shape, *beyond_batch))))
         for name in self._unbatched:
             setattr(new, name, state[name])
         Distribution.__init__(new, batch_shape, self.event_shape, validate_args=False)

@@ -39,10 +39,8 @@ class Independent(Distribution, Generic[D]):
                 f"reinterpreted_batch_ndims is {reinterpreted_batch_ndims}, but must be from 0 to "
                 f"the {len(batch)} batch dimensions of the base distribution"
             )
-        self.base_dist, self.reinterpreted_batch_ndims = (
-            base_distribution,
-            reinterpreted_batch_ndims,
-        )
+        self.base_dist = base_distribution
+        self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
         kept = len(batch) - reinterpreted_batch_ndims
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
 

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from ctensor._hooks import Hook, RemovableHandle
+from ctensor._hooks import Hook, RemovableHandle, check_callable
 
 
 class HasHooks:
@@ -47,8 +47,7 @@ class HasHooks:
         return self._add_hook("after load", hook, prepend)
 
     def _add_hook(self, moment: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        if not callable(hook):
-            raise TypeError(f"a hook must be callable, got {type(hook).__name__}")
+        check_callable(hook)
         hooks = vars(self).setdefault("_hook_tables", {}).setdefault(moment, OrderedDict())
         handle = RemovableHandle(hooks)
         hooks[handle.id] = hook

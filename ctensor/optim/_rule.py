@@ -78,13 +78,17 @@ class UpdateRule(Optimizer):
 
     def _check_gradient(self, grad: Tensor, group: Group) -> None:
         if grad.is_sparse:
-            raise RuntimeError(
-                f"{type(self).__name__} does not support sparse gradients: "
-                "use SparseAdam, Adagrad or SGD, or an Embedding with sparse=False"
-            )
+            raise sparse_refusal(self)
 
     def _check_options(self, group: Group) -> None:
         check_common_options(group, *self._non_negative)
+
+
+def sparse_refusal(optimizer: Optimizer) -> RuntimeError:
+    return RuntimeError(
+        f"{type(optimizer).__name__} does not support sparse gradients: "
+        "use SparseAdam, Adagrad or SGD, or an Embedding with sparse=False"
+    )
 
 
 def scalar(value: SupportsFloat) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctensor._core import Tensor
 from ctensor.ops import adam_step, zeros_like
-from ctensor.optim._rule import scalar
+from ctensor.optim._rule import scalar, sparse_refusal
 from ctensor.optim.optimizer import Group, Optimizer, ParamsT, check_common_options, evaluate
 
 __all__ = ["Adam"]
@@ -97,10 +97,7 @@ class Adam(Optimizer):
         for group in self.param_groups:
             for param in group["params"]:
                 if (grad := param.grad) is not None and grad.is_sparse:
-                    raise RuntimeError(
-                        f"{type(self).__name__} does not support sparse gradients: "
-                        "use SparseAdam or SGD, or an Embedding with sparse=False"
-                    )
+                    raise sparse_refusal(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

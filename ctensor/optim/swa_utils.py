@@ -11,6 +11,7 @@ from ctensor._core import Tensor
 from ctensor.devices import Device
 from ctensor.dtypes import int64
 from ctensor.grad_mode import no_grad
+from ctensor.nn.modules.batchnorm import _BatchNorm
 from ctensor.nn.modules.module import Module
 from ctensor.ops import zeros
 from ctensor.optim.lr_scheduler._base import LRScheduler, check_choice, for_each_group
@@ -138,8 +139,6 @@ def update_bn(loader: Iterable[Any], model: Module, device: Device | str | None 
 
     A batch is the model's input, or a list or tuple that starts with it.
     """
-    from ctensor.nn.modules.batchnorm import _BatchNorm
-
     momentums = {
         layer: layer.momentum for layer in model.modules() if isinstance(layer, _BatchNorm)
     }

@@ -47,10 +47,8 @@ class StickBreakingTransform(Comparable):
         return ops.arange(x.size(-1), 0, -1, dtype=x.dtype, device=x.device).log()
 
     def _call(self, x: Tensor) -> Tensor:
-        parts, one = (
-            inside_unit_interval((x - self._bias(x)).sigmoid()),
-            x.new_ones((*x.shape[:-1], 1)),
-        )
+        parts = inside_unit_interval((x - self._bias(x)).sigmoid())
+        one = x.new_ones((*x.shape[:-1], 1))
         return ops.cat([parts, one], -1) * ops.cat([one, (1 - parts).cumprod(-1)], -1)
 
     def _inverse(self, y: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ctensor import dtypes, ops
 from ctensor._core import Tensor
-from ctensor.nn import functional as F
+from ctensor.nn.functional.dropouts import dropout
 from ctensor.ops.attention import additive_mask, attention_weights, scaled_dot_product_attention
 from ctensor.ops.products import linear
 
@@ -147,10 +147,11 @@ def multi_head_attention_forward(
         k, v = (ops.cat([x, x.new_zeros((*x.shape[:2], 1, x.size(3)))], 2) for x in (k, v))
 
     mask = _joint_mask(attn_mask, key_padding_mask, q, keys, k.size(2) - keys)
-    dropout_p, weights = dropout_p if training else 0.0, None
+    dropout_p = dropout_p if training else 0.0
+    weights = None
     if need_weights:
         weights = attention_weights(q, k, mask, False, 1 / math.sqrt(q.size(3)))
-        weights = F.dropout(weights, dropout_p)
+        weights = dropout(weights, dropout_p)
         mixed = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights.squeeze(0) if query.ndim == 2 else weights

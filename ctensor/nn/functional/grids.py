@@ -50,9 +50,8 @@ class _Axis(NamedTuple):
         edge, span = (0, self.length - 1) if self.aligned else (-0.5, self.length)
         if self.padding_mode == "reflection" and span:
             place = edge + span - ((place - edge) % (2 * span) - span).abs()
-        return place.masked_fill(place <= 0, 0).masked_fill(
-            place >= self.length - 1, self.length - 1
-        )
+        last = self.length - 1
+        return place.masked_fill(place <= 0, 0).masked_fill(place >= last, last)
 
     def terms(self, coordinate: Tensor, mode: str) -> list[tuple[Tensor, Tensor | float]]:
         """The places that a sample mixes, and their weights."""
@@ -110,10 +109,8 @@ def grid_sample(
     pixels, shape = input.flatten(2), (batch, channels, points.shape[2])
     total = points.new_zeros(())
     for corner in itertools.product(*terms):
-        index, inside = (
-            points.new_zeros((), dtype=dtypes.int64),
-            points.new_ones((), dtype=dtypes.bool),
-        )
+        index = points.new_zeros((), dtype=dtypes.int64)
+        inside = points.new_ones((), dtype=dtypes.bool)
         for length, (place, _) in zip(image, corner, strict=True):
             inside = inside & (place >= 0) & (place < length)
             index = index * length + place.long().clamp(0, length - 1)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ctensor._hooks import RemovableHandle
+from ctensor._hooks import RemovableHandle, check_callable
 from ctensor._mode import current_capture
 from ctensor.nn.modules._members import Members
 
@@ -116,7 +116,7 @@ class Hooked(Members):
         self, table_name: str, hook: Function, prepend: bool = False, **options: bool
     ) -> RemovableHandle:
         """An option that is set is noted in a table of its own, named after both."""
-        _check_callable(hook)
+        check_callable(hook)
         hooks = self._own_table(table_name)
         notes = [self._own_table(f"{table_name}_{name}") for name in options if options[name]]
         handle = RemovableHandle(hooks, *notes)
@@ -149,15 +149,10 @@ class Hooked(Members):
 
 
 def add_global_hook(table_name: str, hook: Hook) -> RemovableHandle:
-    _check_callable(hook.function)
+    check_callable(hook.function)
     handle = RemovableHandle(GLOBAL_HOOKS)
     GLOBAL_HOOKS[handle.id] = table_name, hook
     return handle
-
-
-def _check_callable(hook: object) -> None:
-    if not callable(hook):
-        raise TypeError(f"a hook must be callable, got {type(hook).__name__}")
 
 
 def _for_all(table_name: str) -> list[Hook]:
@@ -165,6 +160,7 @@ def _for_all(table_name: str) -> list[Hook]:
 
 
 def _before_forward(module: Module) -> list[Hook]:
+    """A copy, since a hook may remove itself."""
     return _for_all("_forward_pre_hooks") + [
         Hook(function, key in module._forward_pre_hooks_with_kwargs)
         for key, function in module._forward_pre_hooks.items()
@@ -203,9 +199,7 @@ def call_with_hooks(module: Module, args: Arguments, kwargs: Keywords) -> Any:
     # Not `refuse_capture`, since a trace can record what the hooks compute.
     if (capture := current_capture()) is not None and _has_users_hooks(module):
         capture.refuse("calls a module that has hooks")
-    # Hooks are run from copies of their tables, since a hook may remove itself.
-    output = None
-    waiting = None
+    output = waiting = None
     try:
         backward = _watch_backward(module)
         for hook in _before_forward(module):

@@ -90,7 +90,8 @@ def run_layers(
         outputs.append(output)
         last.append(state)
         if backwards or not bidirectional:
-            data, outputs = ops.cat(outputs, 1) if bidirectional else output, []
+            data = ops.cat(outputs, 1) if bidirectional else output
+            outputs = []
             if place + 1 < len(layers):
                 data = F.dropout(data, dropout)
     return data, [ops.stack(parts) for parts in zip(*last, strict=True)]
@@ -110,7 +111,8 @@ def run(
         return _run_lstm(
             all_shares.unflatten(0, (len(counts), counts[0])), first, weights, backwards
         )
-    step, order, shares = STEPS[mode], -1 if backwards else 1, all_shares.split(counts)
+    step, shares = STEPS[mode], all_shares.split(counts)
+    order = -1 if backwards else 1
     active = counts[-1 if backwards else 0]
     state: State = [part[:active] for part in first]
     outputs, finished = [], []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -11,7 +10,7 @@ from ctensor._core import Tensor
 from ctensor.devices import Device
 from ctensor.dtypes import DType
 from ctensor.nn import functional as F
-from ctensor.nn import init
+from ctensor.nn.modules.linear import draw_by_fan_in
 from ctensor.nn.modules.module import Module
 from ctensor.nn.modules.utils import _ntuple
 from ctensor.nn.parameter import Parameter
@@ -87,12 +86,7 @@ class _ConvNd(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and the bias evenly within `1 / sqrt(weight[0].numel())` of zero."""
-        # This slope gives that bound, rounded as PyTorch rounds it.
-        init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            inputs = math.prod(self.weight.shape[1:])
-            bound = 1 / math.sqrt(inputs) if inputs else 0.0
-            init.uniform_(self.bias, -bound, bound)
+        draw_by_fan_in(self.weight, self.bias)
 
     def extra_repr(self) -> str:
         shown: dict[str, Any] = {"kernel_size": self.kernel_size, "stride": self.stride}

@@ -17,6 +17,16 @@ from ctensor.nn.parameter import Parameter
 __all__ = ["Bilinear", "Identity", "LazyLinear", "Linear"]
 
 
+def draw_by_fan_in(weight: Tensor, bias: Tensor | None) -> None:
+    """Draw both evenly within `1 / sqrt(n)` of zero, where n inputs feed each output."""
+    # This slope gives that bound, rounded as PyTorch rounds it.
+    init.kaiming_uniform_(weight, a=math.sqrt(5))
+    if bias is not None:
+        inputs = math.prod(weight.shape[1:])
+        bound = 1 / math.sqrt(inputs) if inputs else 0.0
+        init.uniform_(bias, -bound, bound)
+
+
 class Identity(Module):
     """Returns its input. It takes any arguments, so that it can stand in for another layer."""
 
@@ -51,12 +61,7 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and the bias evenly within `1 / sqrt(in_features)` of zero."""
-        # This slope gives that bound, rounded as PyTorch rounds it.
-        init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            inputs = self.weight.shape[1]
-            bound = 1 / math.sqrt(inputs) if inputs else 0.0
-            init.uniform_(self.bias, -bound, bound)
+        draw_by_fan_in(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)

@@ -10,13 +10,10 @@ from ctensor.dtypes import DType
 from ctensor.nn import functional as F
 from ctensor.nn.modules import _affine
 from ctensor.nn.modules.module import Module
+from ctensor.nn.modules.utils import _single
 from ctensor.nn.parameter import Parameter
 
 __all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
-
-
-def _as_shape(shape: int | Iterable[int]) -> tuple[int, ...]:
-    return tuple(shape) if isinstance(shape, Iterable) else (shape,)
 
 
 class LayerNorm(Module):
@@ -35,7 +32,7 @@ class LayerNorm(Module):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        self.normalized_shape = _as_shape(normalized_shape)
+        self.normalized_shape = _single(normalized_shape)
         self.eps = eps
         self.elementwise_affine = affine = elementwise_affine
         _affine.add_parameters(
@@ -71,7 +68,7 @@ class RMSNorm(Module):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        self.normalized_shape = _as_shape(normalized_shape)
+        self.normalized_shape = _single(normalized_shape)
         self.eps = eps
         self.elementwise_affine = elementwise_affine
         _affine.add_parameters(

@@ -27,10 +27,8 @@ class CosineAnnealingLR(LRScheduler):
         rates, epoch, floor = self._of_groups("lr"), self.last_epoch, self.eta_min
         if self._is_initial:
             return rates
-        height, before = (
-            falling_cosine(epoch / self.T_max),
-            falling_cosine((epoch - 1) / self.T_max),
-        )
+        height = falling_cosine(epoch / self.T_max)
+        before = falling_cosine((epoch - 1) / self.T_max)
         if before == 0:
             # No ratio leads up from the floor.
             pairs = zip(rates, self.base_lrs, strict=False)
@@ -74,7 +72,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         elif epoch < 0:
             raise ValueError(f"Expected non-negative epoch, but got {epoch}")
         else:
-            self.T_cur, self.T_i = epoch % self.T_0 if self.T_mult == 1 else epoch, self.T_0
+            self.T_i = self.T_0
+            self.T_cur = epoch % self.T_0 if self.T_mult == 1 else epoch
             while self.T_cur >= self.T_i:
                 self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
         self._update_lr(math.floor(epoch))

@@ -103,14 +103,11 @@ class CyclicLR(_Cycling):
         finished, steps = divmod(self.last_epoch, self.total_size)
         progress, peak = steps / self.total_size, self.step_ratio
         height = progress / peak if progress <= peak else (1 - progress) / (1 - peak)
-        height *= self.scale_fn(
-            int(finished) + 1 if self.scale_mode == "cycle" else self.last_epoch
-        )
+        count = int(finished) + 1 if self.scale_mode == "cycle" else self.last_epoch
+        height *= self.scale_fn(count)
         if self.cycle_momentum:
-            groups = self.optimizer.param_groups
-            for group, low, high in zip(
-                groups, self.base_momentums, self.max_momentums, strict=False
-            ):
+            momentums = zip(self.base_momentums, self.max_momentums, strict=True)
+            for group, (low, high) in zip(self.optimizer.param_groups, momentums, strict=False):
                 self._set_momentum(group, high - (high - low) * height)
         bounds = zip(self.base_lrs, self.max_lrs, strict=True)
         return [low + (high - low) * height for low, high in bounds]
@@ -186,8 +183,9 @@ class OneCycleLR(_Cycling):
             start, end = group[phase[f"start_{option}"]], group[phase[f"end_{option}"]]
             return end + (start - end) * left
 
-        for group in self.optimizer.param_groups if self.cycle_momentum else ():
-            self._set_momentum(group, now(group, "momentum"))
+        if self.cycle_momentum:
+            for group in self.optimizer.param_groups:
+                self._set_momentum(group, now(group, "momentum"))
         return [now(group, "lr") for group in self.optimizer.param_groups]
 
 
