@@ -1,6 +1,7 @@
 """What `jit.compile` cannot capture runs eagerly, with one warning that gives the line."""
 
 import collections
+import dataclasses
 import warnings
 
 import numpy as np
@@ -30,12 +31,18 @@ class Foreign(optim.SGD):
             param.data -= param.grad / self.count
 
 
+@dataclasses.dataclass(slots=True)
+class Hidden:
+    state: ct.Tensor
+
+
 class World:
     def __init__(self):
         self.model = nn.Linear(3, 3)
         self.model.recent = {"inputs": collections.deque(maxlen=2)}
         self.optimizer = optim.SGD(self.model.parameters(), 0.1)
-        self.carried = ct.zeros(3)
+        self.carried, self.queue = ct.zeros(3), [ct.zeros(3)]
+        self.hidden = Hidden(ct.zeros(3))
 
     def loss(self, x):
         return self.model(x).square().sum()
@@ -94,6 +101,16 @@ def rebinds(world, x):
     return world.carried * 1
 
 
+def rebinds_out_of_sight(world, x):
+    world.hidden.state = world.hidden.state + x
+    return world.hidden.state * 1
+
+
+def extends_a_list(world, x):
+    world.queue.append(world.queue[-1] + x)
+    return world.queue[-1]
+
+
 def moves_a_parameter(world, x):
     world.model.bias.data = world.model.bias.data + x
 
@@ -125,7 +142,9 @@ REFUSED = [
     (sets_the_rate, "param_groups", "*= 0.5"),
     (is_sparse, "NumPy|sparse", "to_sparse"),
     (leaves_a_graph, "backward pass is still to come", None),
-    (rebinds, "drops a tensor that it read", None),
+    (rebinds, "what it read from 'carried'", None),
+    (rebinds_out_of_sight, "drops a tensor that it read", None),
+    (extends_a_list, "changes a list", None),
     (moves_a_parameter, "other memory", None),
     (keeps_a_tuple, "Linear.state in a tuple", None),
     (queues_a_tensor, "the tensors in Linear.recent", None),
@@ -212,6 +231,20 @@ def test_a_graph_that_is_left_for_later_reaches_the_argument():
             (slope,) = ct.autograd.grad(step(x), x, create_graph=True)
             slope.backward()
             assert (slope.item(), x.grad.item()) == (12, 12)
+
+
+def test_a_variable_that_carries_a_tensor_is_bound_at_every_call():
+    total = ct.zeros(())
+
+    @ct.jit.compile
+    def step(x):
+        nonlocal total
+        total = total + x
+        return total
+
+    with pytest.warns(ct.jit.EagerWarning, match="what it read from 'total'"):
+        totals = [step(ct.ones(())) for _ in range(5)]
+    assert ct.stack(totals).tolist() == [1, 2, 3, 4, 5]
 
 
 def test_a_changed_list_is_changed_at_every_call():

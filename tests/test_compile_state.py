@@ -1,6 +1,8 @@
 """`jit.compile` with state that is aliased, nested, reset or left half-way."""
 
 import dataclasses
+import functools
+import types
 
 import pytest
 from compiled_steps import compare
@@ -83,6 +85,114 @@ def test_a_change_deep_in_an_attribute_is_honoured():
             yield step(ct.ones(2))
 
     assert compare(program).replays == 3
+
+
+def test_an_attribute_that_changes_from_zero_to_minus_zero_is_honoured():
+    model = nn.Module()
+    step = ct.jit.compile(lambda x: x / model.divisor)
+    for model.divisor in (0.0, 0.0, 0.0, -0.0):
+        quotient = step(ct.ones(()))
+    assert quotient < 0
+
+
+class Trainer:
+    def run(self, x):
+        return self.parts["layers"][-1](x)
+
+
+class NamesAGlobal(nn.Module):
+    def forward(self, x):
+        return shared_layer(x)  # noqa: F821
+
+
+def in_a_variable(wrap, initial=None):
+    layer = initial
+
+    def put(new):
+        nonlocal layer
+        layer = new
+
+    return wrap(lambda x: x if layer is None else layer(x)), put
+
+
+def in_a_trainer(put):
+    trainer = Trainer()
+    trainer.parts = {"layers": []}
+    return trainer.run, functools.partial(put, trainer)
+
+
+# Each gives a step, and a function that gives the step another layer.
+HOMES = {
+    "attribute": lambda: in_a_trainer(lambda it, new: setattr(it, "parts", {"layers": [new]})),
+    "dict": lambda: in_a_trainer(lambda it, new: it.parts.update(layers=[new])),
+    "list": lambda: in_a_trainer(lambda it, new: it.parts["layers"].append(new)),
+    "forward": lambda: (
+        nn.Sequential(NamesAGlobal()),
+        lambda new: globals().update(shared_layer=new),
+    ),
+    "partial": lambda: in_a_variable(functools.partial),
+    "inner step": lambda: in_a_variable(ct.jit.compile),
+}
+
+
+@pytest.mark.parametrize("home", HOMES)
+def test_a_layer_is_replaced_wherever_the_step_finds_it(home):
+    def program(prepare):
+        step, put = HOMES[home]()
+        step, layers = prepare(step), [nn.Linear(2, 2).requires_grad_(False) for _ in range(2)]
+        for layer in layers:
+            put(layer)
+            yield [step(ct.ones(2)) for _ in range(4)]
+
+    assert compare(program).replays == 5
+
+
+def test_a_variable_may_hold_none_or_another_function():
+    def program(prepare):
+        step, put = in_a_variable(prepare)
+        for layer in (None, lambda x: x * 2, lambda x: x * 3):
+            put(layer)
+            yield [step(ct.ones(2)) for _ in range(3)]
+
+    assert compare(program).replays == 5
+
+
+def test_an_argument_may_be_given_another_generator_and_keep_a_log():
+    def program(prepare):
+        step = prepare(lambda run: ct.rand(len(run.log[:2]), generator=run.generator))
+        run = types.SimpleNamespace(log=[None, None])
+        for seed in range(2):
+            run.generator = ct.Generator().manual_seed(seed)
+            for _ in range(4):
+                run.log.append(step(run))
+        yield run.log
+
+    assert compare(program).replays == 5
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (optim.SGD, {"lr": 0.1, "momentum": 0.8, "dampening": 0.3, "weight_decay": 0.02}),
+        (optim.SGD, {"nesterov": True}),
+        (optim.SGD, {"maximize": True}),
+        (optim.Adam, {"lr": 0.1, "betas": (0.7, 0.8), "eps": 0.3, "weight_decay": 0.02}),
+        (optim.Adam, {"weight_decay": 0.2, "decoupled_weight_decay": True}),
+        (optim.Adam, {"maximize": True}),
+    ],
+)
+def test_each_option_of_an_optimizer_reaches_its_own_place_in_the_kernel(kind, options):
+    def program(prepare):
+        weight = ct.randn(5, requires_grad=True)
+        optimizer = kind([weight], **({"momentum": 0.5} if kind is optim.SGD else {}))
+        step = prepare(lambda: optimizer.step())
+        for turn in range(6):
+            optimizer.param_groups[0].update(options if turn >= 3 else {})
+            weight.grad = ct.randn(5)
+            step()
+            yield weight.detach().clone()
+
+    assert compare(program).replays == 4
 
 
 def test_weights_may_be_views_of_one_parameter_in_a_tuple():

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_GetItem, PyDict_Next
 from cpython.object cimport PyObject
+from libc.math cimport signbit
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -24,6 +25,7 @@ cdef object missing = MISSING
 
 
 @cython.final
+@cython.binding(False)
 cdef class Expectation:
     """A tensor as it is now: the `type` that a `prim::TypeCheck` compares, and a few facts more."""
 
@@ -61,7 +63,9 @@ cdef inline bint has_hooks(Tensor tensor) except -1:
 cpdef bint is_same(a, b) except -1:
     if a is b:
         return True
-    return type(a) is type(b) and type(a) in (int, float, str) and a == b
+    if type(a) is float and type(b) is float:
+        return a == b and signbit(a) == signbit(b)
+    return type(a) is type(b) and type(a) in (int, str) and a == b
 
 
 def contents_of(container) -> tuple:
@@ -113,6 +117,7 @@ cdef inline bint clashes(Span span, const vector[Span]& others) noexcept:
 
 
 @cython.final
+@cython.binding(False)
 cdef class Guards:
     """Made from the `Assumptions` of assumptions.py."""
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ctensor.jit._compiler.capture import Capture
 
 
+# In the order in which ops/optimizers.py gives them to the kernels. A replay is never a first step.
 def _sgd_params(group: Group) -> tuple[float, ...]:
     return (
         group["lr"], group["momentum"], group["dampening"], group["weight_decay"],
@@ -54,7 +55,8 @@ class OptimizerWatch:
         if name in ("step", "zero_grad"):
             method = object.__getattribute__(optimizer, name)
             self._assume_entry(optimizer, name)
-            return functools.partial(getattr(self, f"_{name}"), optimizer, method)
+            watched = self._step if name == "step" else self._zero_grad
+            return functools.partial(watched, optimizer, method)
         if name in ("param_groups", "state"):
             self.capture.refuse(f"uses an optimizer's {name} by itself")
         return None

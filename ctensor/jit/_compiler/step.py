@@ -24,9 +24,10 @@ from ctensor.jit._compiler import _memory
 from ctensor.jit._compiler._guards import Expectation
 from ctensor.jit._compiler.capture import ONE_AT_A_TIME, Capture, Refusal
 from ctensor.jit._compiler.conclusion import Conclusion, Unrepeatable, assumptions_of_refusal
+from ctensor.jit._compiler.links import Link, links_from
 from ctensor.jit._compiler.plan import Plan, Replay
-from ctensor.jit._compiler.trees import Identity, Outline, leaves_of, outline_of, swapped
-from ctensor.jit._compiler.variables import variables_of
+from ctensor.jit._compiler.trees import Identity, Outline, Plain, leaves_of, outline_of, swapped
+from ctensor.jit._compiler.variables import assume_links
 from ctensor.jit.ir import Graph
 
 Params = ParamSpec("Params")
@@ -149,7 +150,8 @@ class CompiledStep(Generic[Params, Result]):
             return self._step(*args, **kwargs)
         capture.assumed.arguments = [Expectation(tensor) for tensor in tensors]
         stand_ins = {id(tensor): capture.add_argument(tensor) for tensor in tensors}
-        originals = {key: argument.original for key, argument in capture.arguments.items()}
+        originals = {id(each.stand_in): each.original for each in capture.arguments.values()}
+        links = links_from(self._step, *_objects_in(key[1]))
         given = swapped([args, kwargs], stand_ins)
         try:
             before = outline_of(given, id)
@@ -159,7 +161,7 @@ class CompiledStep(Generic[Params, Result]):
                 capture.refusal = capture.refusal or Refusal(
                     "changes a list or dict it is given", None
                 )
-            replay = self._conclude(capture, key[0], result)
+            replay = self._conclude(capture, links, key[0], result)
         finally:
             swapped(given, originals)
             for argument in capture.arguments.values():
@@ -167,22 +169,27 @@ class CompiledStep(Generic[Params, Result]):
         self._keep(key, capture, replay)
         return swapped(result, originals)
 
-    def _conclude(self, capture: Capture, settings: Any, result: Any) -> Replay | None:
+    def _conclude(
+        self, capture: Capture, links: list[Link], settings: Any, result: Any
+    ) -> Replay | None:
         reasons = list(capture.modules.conclude(capture.assumed, capture.state))
-        capture.assumed.entries += variables_of(self._step, capture.state)
         if _settings() != settings:
             reasons.append("leaves the grad mode or the default options changed")
         for argument in capture.arguments.values():
             if serial_of(argument.original) in capture.state.met:
                 self._pinned[id(argument.original)] = argument.original
                 reasons.append("also reaches its arguments by other names")
+        replay = None
         if not reasons and not capture.refusal:
             try:
-                return Conclusion(capture, result).replay()
+                replay = Conclusion(capture, result).replay()
             except Unrepeatable as reason:
                 reasons.append(str(reason))
-        capture.refusal = capture.refusal or Refusal(reasons[0], None)
-        return None
+        # Last, since the conclusion meets the tensors that the step only passed on.
+        reasons += assume_links(links, capture)
+        if reasons and not capture.refusal:
+            capture.refusal = Refusal(reasons[0], None)
+        return None if capture.refusal else replay
 
     def _keep(self, key: Any, capture: Capture, replay: Replay | None) -> None:
         """A first call sets things up, so neither a first capture nor a first refusal is final."""
@@ -207,13 +214,16 @@ class CompiledStep(Generic[Params, Result]):
             warnings.warn(message, EagerWarning, stacklevel=_depth_of_caller())
 
 
+def _objects_in(outline: Outline) -> list[Any]:
+    return [leaf.value for leaf in leaves_of(outline) if isinstance(leaf, (Identity, Plain))]
+
+
 def _unfit_argument(outline: Outline, tensors: list[Tensor]) -> str | None:
     if any(tensor.is_sparse for tensor in tensors):
         return "is given a sparse tensor"
     if any(not tensor.is_leaf and _memory.has_live_history(tensor, 0) for tensor in tensors):
         return "is given a tensor whose backward pass is still to come: detach() it"
-    others = (leaf.value for leaf in leaves_of(outline) if isinstance(leaf, Identity))
-    if any(isinstance(value, np.ndarray) for value in others):
+    if any(isinstance(value, np.ndarray) for value in _objects_in(outline)):
         return "is given a NumPy array: pass from_numpy(array)"
     return None
 

@@ -1,60 +1,64 @@
-"""The variables through which a step finds its modules, optimizers and tensors.
+"""The links through which a step found its modules, optimizers and tensors, which become guards.
 
-A notebook's `model = Net()` binds such a name anew, and the step must not go on training the old one.
+A notebook's `model = Net()` changes such a link, and the step must not go on training the old model.
 """
 
 from __future__ import annotations
 
-import contextlib
-import dis
-from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from collections import defaultdict
+from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
 from ctensor._construct import serial_of
 from ctensor._core import Tensor
-from ctensor.jit._compiler.state import State
-from ctensor.nn.modules._members import Members
-from ctensor.optim.lr_scheduler import LRScheduler
-from ctensor.optim.optimizer import Optimizer
+from ctensor.jit._compiler._guards import still_has, still_maps
+from ctensor.jit._compiler.capture import Capture
+from ctensor.jit._compiler.links import STATEFUL, Link
 
-Entry = tuple[Any, str, Any]  # a dict of globals or a closure's cell, the name, and its value
+_CURE = "pass it as an argument, or update it in place"
 
 
-def variables_of(step: Callable[..., Any], state: State) -> Iterator[Entry]:
-    """Those of `step`, and of the functions of its module that it names, at any depth."""
-    first = getattr(step, "__func__", step)
-    pending = [first] if isinstance(first, FunctionType) else []
-    seen = set(pending)
+def assume_links(links: list[Link], capture: Capture) -> Iterator[str]:
+    """`links` are from before the step. Yield any reason why it cannot be replayed."""
+    assumed, needed = capture.assumed, _leading_to_state(links, capture)
+    lists = {}
+    for link in links:
+        is_needed = id(link.value) in needed
+        if link.contents and is_needed:
+            lists[id(link.holder)] = link.contents
+        elif link.entry and still_maps(*link.entry):
+            if is_needed or _is_a_choice(link):
+                assumed.entries.append(link.entry)
+        elif link.entry and is_needed:
+            yield f"replaces what it read from {link.entry[1]!r}: {_CURE}"
+    for container, contents in lists.values():
+        if still_has(container, contents):
+            assumed.contents.append((container, contents))
+        else:
+            yield f"changes a {type(container).__name__} from which it read a tensor: {_CURE}"
+
+
+def _is_a_choice(link: Link) -> bool:
+    """A variable that decides what the step does, as `teacher = None` or a `def` that is run again."""
+    return type(link.holder) is FunctionType and type(link.value) in (FunctionType, type(None))
+
+
+def _leading_to_state(links: list[Link], capture: Capture) -> set[int]:
+    """The ids of what the step used, and of all that holds any of it."""
+    holders = defaultdict(list)
+    for link in links:
+        holders[id(link.value)].append(id(link.holder))
+    pending = [id(link.value) for link in links if _is_state(link.value, capture)]
+    found = set(pending)
     while pending:
-        function = pending.pop()
-        for entry in _named_by(function):
-            value = entry[2]
-            if isinstance(value, FunctionType) and value not in seen:
-                # A decorator's wrapper belongs to another module than the function in its closure.
-                if (
-                    value.__globals__ is function.__globals__
-                    or entry[0] is not function.__globals__
-                ):
-                    seen.add(value)
-                    pending.append(value)
-            elif isinstance(value, (Members, Optimizer, LRScheduler)) or (
-                isinstance(value, Tensor) and serial_of(value) in state.met
-            ):
-                yield entry
+        new = set(holders[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
 
 
-def _named_by(function: FunctionType) -> Iterator[Entry]:
-    code, namespace = function.__code__, function.__globals__
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # the cell is empty
-            yield cell, name, cell.cell_contents
-    for name in set(_globals_in(code)) & namespace.keys():
-        yield namespace, name, namespace[name]
-
-
-def _globals_in(code: CodeType) -> Iterator[str]:
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _globals_in(constant)
+def _is_state(value: Any, capture: Capture) -> bool:
+    if issubclass(type(value), Tensor):
+        return serial_of(value) in capture.state.met
+    return issubclass(type(value), STATEFUL) or id(value) in capture.modules.visits
