@@ -1,5 +1,6 @@
 """`jit.trace`: a trace gives what its function gives, or says why it cannot."""
 
+import concurrent.futures
 import copy
 import math
 import pickle
@@ -489,6 +490,27 @@ def test_other_threads_run_eagerly_and_can_trace():
         "aten::add",
     ]
     assert seen == [(False, int, False), ["aten::cos"]]
+
+
+def test_threads_call_diverted_functions_while_traces_start_and_fail():
+    code, wrong, is_over = zeros.__code__, [], threading.Event()
+
+    def call():
+        while not is_over.is_set():
+            shape = F.max_pool2d(zeros(1, 2, 2), 2).shape
+            wrong.extend(size for size in shape if type(size) is not int or size != 1)
+
+    def trace():
+        for _ in range(100):
+            with pytest.raises(ZeroDivisionError):
+                jit.trace(lambda x: zeros(x.size(0)) + 1 / 0, ct.ones(1))
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        calling, tracing = pool.submit(call), [pool.submit(trace) for _ in range(2)]
+        concurrent.futures.wait(tracing)
+        is_over.set()
+    assert [job.exception() for job in (calling, *tracing)] == [None] * 3
+    assert not wrong and zeros.__code__ is code
 
 
 def test_a_trace_inside_a_trace_keeps_its_checks():

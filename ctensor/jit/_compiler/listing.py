@@ -60,9 +60,8 @@ class _Listing:
         if shown == operand:
             return value
         offset = operand.offset - buffer.origin // operand.dtype.itemsize
-        return block.append("jit::view", [value], [_type_of(operand)], {"offset": offset}).outputs[
-            0
-        ]
+        view = block.append("jit::view", [value], [_type_of(operand)], {"offset": offset})
+        return view.outputs[0]
 
     def add_step(self, block: Block, step: Launch | HostCall) -> None:
         written = step.written

@@ -65,7 +65,7 @@ def bind(node: Node) -> Call:
         raise node.error(f"{node.kind} has no attribute '{min(unknown)}'")
     inputs: list[Any] = list(node.inputs)
     if node.kind in _SCALED and len(inputs) == 3 and _is_one(inputs[2]):
-        form, inputs = next(f for f in declared_forms(node.kind)), inputs[:2]
+        form, inputs = declared_forms(node.kind)[0], inputs[:2]
     if node.kind in _ARITHMETIC and _has_wrapped_number(node):
         inputs[1] = Converted(Tensor.item, inputs[1])
     return _call_of(form, inputs, node)

@@ -10,7 +10,7 @@ from typing import Any
 from ctensor import _trees, dtypes
 from ctensor._core import Tensor
 from ctensor._size import Size
-from ctensor.jit import parse_ir
+from ctensor.jit._text.parser import parse_ir
 from ctensor.jit._tracing.traced import Trace, TracedModule
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter

@@ -12,8 +12,9 @@ from ctensor import _trees
 from ctensor._core import Tensor
 from ctensor._size import Size
 from ctensor.grad_mode import is_grad_enabled
-from ctensor.jit import Code, InterpreterState, parse_ir
+from ctensor.jit._interpreter import Code, InterpreterState
 from ctensor.jit._operators.calls import BrokenAssumption, set_grad_enabled
+from ctensor.jit._text.parser import parse_ir
 from ctensor.jit._tracing.mode import active_tracer, warn
 from ctensor.jit.ir import Graph
 from ctensor.nn.modules.module import Module
