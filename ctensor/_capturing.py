@@ -7,11 +7,10 @@ again, and otherwise by `refuse_capture`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
-from ctensor._mode import Mode, current_capture, refuse_capture, switch
+from ctensor._mode import BitScope, Mode, current_capture, refuse_capture
 
 __all__ = ["Listener", "current_capture", "opaque", "refuse_capture", "unheard"]
 
@@ -69,11 +68,6 @@ def opaque(
     return function(*args) if capture is None else capture.opaque(function, args, writes, barrier)
 
 
-@contextmanager
-def unheard() -> Iterator[None]:
+def unheard() -> BitScope:
     """What is done within is no part of the step."""
-    was_on = switch(Mode.CAPTURE, False)
-    try:
-        yield
-    finally:
-        switch(Mode.CAPTURE, was_on)
+    return BitScope(Mode.CAPTURE, False)

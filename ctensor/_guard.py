@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import functools
 import inspect
-import threading
 from collections.abc import Callable, Generator
 from typing import Any, Generic, TypeVar, cast
+
+from ctensor._mode import BitScope, Scope
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = TypeVar("State")
 
 
-class Guard(Generic[State]):
+class Guard(Scope, Generic[State]):
     """One guard may be entered again while it is in force, and by several threads at once."""
-
-    def __init__(self) -> None:
-        self._undo: dict[int, list[State]] = {}
 
     def _apply(self) -> State:
         """Switch the mode for this thread, and return what `_restore` needs."""
@@ -24,21 +22,6 @@ class Guard(Generic[State]):
 
     def _restore(self, state: State) -> None:
         raise NotImplementedError
-
-    def __enter__(self) -> None:
-        self._undo.setdefault(threading.get_ident(), []).append(self._apply())
-
-    def __exit__(self, *exception: object) -> None:
-        # A generator can leave its `with` block in another thread, which has nothing to undo.
-        if states := self._undo.get(threading.get_ident()):
-            self._restore(states.pop())
-
-    def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        state = self._apply()
-        try:
-            return function(*args, **kwargs)
-        finally:
-            self._restore(state)
 
     def _drive(self, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         """The mode holds while the generator runs, and not while it is suspended."""
@@ -65,6 +48,10 @@ class Guard(Generic[State]):
 
         wrapper = guarded_generator if inspect.isgeneratorfunction(function) else guarded
         return cast(Function, functools.wraps(function)(wrapper))
+
+
+class BitGuard(BitScope, Guard[int]):
+    """For a mode that is nothing but bits of the thread's word."""
 
 
 class ImmediateGuard(Guard[State]):

@@ -1,5 +1,8 @@
 """The one word, private to each thread, that says which modes are on. Zero is the ordinary state."""
 
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport PyThread_get_thread_ident as thread_id
+
 cdef extern from *:
     """
     // Every op reads this, and the usual model costs a call. Elsewhere there may be no room for this one.
@@ -25,9 +28,62 @@ def is_on(unsigned bits) -> bool:
 
 def switch(unsigned bits, bint on) -> bool:
     """Turn `bits` on or off, and return whether they were on."""
+    return exchange(bits, bits if on else 0) != 0
+
+
+cdef inline unsigned exchange(unsigned bits, unsigned values) noexcept:
     cdef unsigned before = this_threads_word
-    mode_word()[0] = before | bits if on else before & ~bits
-    return before & bits != 0
+    mode_word()[0] = before & ~bits | values
+    return before & bits
+
+
+class Scope:
+    """The part of a guard that applies it and restores the old state. _guard.py has the rest.
+
+    It is compiled for the sake of Ctrl-C. Python acts on a signal when a Python function begins, so
+    one that came during a block's last statement would stop a Python `__exit__` before it did anything.
+    """
+
+    def __init__(self) -> None:
+        self._undo = {}
+
+    def __enter__(self) -> None:
+        self._undo.setdefault(thread_id(), []).append(self._apply())
+
+    def __exit__(self, *exception) -> None:
+        # A generator can leave its `with` block in another thread, which has nothing to undo.
+        states = self._undo.get(thread_id())
+        if states:
+            leave(self, states.pop())
+
+    def _run(self, function, /, *args, **kwargs):
+        state = self._apply()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            leave(self, state)
+
+
+cdef int leave(scope, state) except -1:
+    """A waiting signal is taken first, since `_restore` may be a Python function."""
+    try:
+        PyErr_CheckSignals()
+    finally:
+        scope._restore(state)
+    return 0
+
+
+class BitScope(Scope):
+    """Has `bits` on or off inside. No Python code runs on the way in or out, so Ctrl-C finds no gap."""
+
+    def __init__(self, unsigned bits, bint on) -> None:
+        self._undo, self._bits, self._inside = {}, bits, bits if on else 0
+
+    def _apply(self) -> int:
+        return exchange(self._bits, self._inside)
+
+    def _restore(self, unsigned state) -> None:
+        exchange(self._bits, state)
 
 
 # The step that `jit.compile` is capturing, in the one thread whose word says so. See _capturing.py.

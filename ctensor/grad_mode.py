@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ctensor._guard import BareDecorator, Guard, ImmediateGuard
-from ctensor._mode import Mode, is_on, switch
+from ctensor._guard import BareDecorator, BitGuard, ImmediateGuard
+from ctensor._mode import Mode, is_on
 
 __all__ = [
     "AutoGradMode", "enable_grad", "inference_mode", "is_grad_enabled",
@@ -29,18 +29,12 @@ def _checked(mode: bool) -> bool:
     return mode
 
 
-class AutoGradMode(Guard[bool]):
+class AutoGradMode(BitGuard):
     """Record ops, or do not, inside a `with` block or a decorated function."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__()
         self.mode = _checked(mode)
-
-    def _apply(self) -> bool:
-        return switch(_NO_GRAD, not self.mode)
-
-    def _restore(self, state: bool) -> None:
-        switch(_NO_GRAD, state)
+        BitGuard.__init__(self, _NO_GRAD, not mode)
 
 
 class no_grad(BareDecorator, AutoGradMode):
@@ -57,7 +51,7 @@ class enable_grad(BareDecorator, AutoGradMode):
         super().__init__(True)
 
 
-class set_grad_enabled(ImmediateGuard[bool], AutoGradMode):
+class set_grad_enabled(ImmediateGuard[int], AutoGradMode):
     """Switch the mode at once. Used with `with` or as a decorator, it also switches it back."""
 
     def __init__(self, mode: bool) -> None:
@@ -65,16 +59,9 @@ class set_grad_enabled(ImmediateGuard[bool], AutoGradMode):
         self._apply_now()
 
 
-class inference_mode(BareDecorator, Guard[tuple[bool, bool]]):
+class inference_mode(BareDecorator, BitGuard):
     """A stricter `no_grad`, whose new tensors can never be saved for a backward pass."""
 
     def __init__(self, mode: bool = True) -> None:
-        super().__init__()
         self.mode = _checked(mode)
-
-    def _apply(self) -> tuple[bool, bool]:
-        return switch(_INFERENCE, self.mode), switch(_NO_GRAD, self.mode)
-
-    def _restore(self, state: tuple[bool, bool]) -> None:
-        switch(_INFERENCE, state[0])
-        switch(_NO_GRAD, state[1])
+        BitGuard.__init__(self, _INFERENCE | _NO_GRAD, mode)

@@ -2,12 +2,14 @@
 
 import _thread
 import errno
+import itertools
 import resource
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from scarce_memory import capped, in_child, needs_cap
 
 import ctensor as ct
 from ctensor import nn, optim
+from ctensor._mode import current_mode
 from ctensor.serialization import load_safetensors, save_safetensors
 
 eager_and_compiled = pytest.mark.parametrize(
@@ -139,6 +142,59 @@ def test_ctrl_c_stops_a_backward_pass_at_the_next_node():
             total.backward()
         assert [leaf.grad is not None for leaf in leaves] == [False] * 900 + [True] * 100
         leaves[0].exp().backward()
+
+    assert in_child(check) == 0
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [ct.no_grad, ct.inference_mode, partial(ct.autocast, "cpu"), ct.autograd.detect_anomaly],
+    ids=["no_grad", "inference_mode", "autocast", "detect_anomaly"],
+)
+def test_ctrl_c_in_the_last_statement_of_a_block_still_ends_its_mode(guard):
+    def check():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        key = CtrlC()
+        with pytest.raises(KeyboardInterrupt), guard():
+            del key
+        assert current_mode() == 0
+
+    assert in_child(check) == 0
+
+
+class Doubled(ct.autograd.Function):
+    forward = backward = staticmethod(lambda ctx, x: 2 * x)
+
+
+def test_ctrl_c_at_any_call_of_a_step_leaves_grad_mode_on():
+    layer = nn.Linear(2, 1)
+    optimizer = optim.RMSprop(layer.parameters())
+
+    def step_with_ctrl_c_at(place):
+        """Returns how many places it reached."""
+        events = itertools.count()
+
+        # Python acts on a signal as a Python function begins, and as a compiled one returns.
+        def press(frame, event, argument):
+            if event in ("call", "c_return") and next(events) == place:
+                raise KeyboardInterrupt
+
+        try:
+            sys.setprofile(press)
+            Doubled.apply(layer(ct.ones(2))).backward()
+            optimizer.step()
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.setprofile(None)
+        return next(events)
+
+    def check():
+        places = step_with_ctrl_c_at(None)
+        assert places > 50
+        for place in range(places):
+            step_with_ctrl_c_at(place)
+            assert ct.is_grad_enabled()
 
     assert in_child(check) == 0
 

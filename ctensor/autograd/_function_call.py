@@ -42,8 +42,9 @@ class Call:
         """`forward(ctx, *args)` runs the user's code."""
         refuse_capture("calls a custom autograd Function")
         ctx, carries_tangents = self.ctx, bool(levels.active)
-        was_off = switch(_NO_GRAD, True)
+        was_off = is_on(_NO_GRAD)
         try:
+            switch(_NO_GRAD, True)  # inside the `try`, since Ctrl-C can strike as it returns
             if carries_tangents:
                 with _levels.only(()):
                     returned = self.compute(forward)

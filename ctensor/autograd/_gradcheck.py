@@ -154,6 +154,6 @@ def _checked_inputs(inputs: Tensor | Sequence[Any]) -> tuple[Any, ...]:
             warnings.warn(
                 f"input {place} is {x.dtype}, not double precision: rounding will probably "
                 "swamp the finite differences",
-                stacklevel=5,
+                stacklevel=4,
             )
     return args

@@ -24,7 +24,7 @@ from ctensor.func._variables import (
     tidied,
 )
 from ctensor.func._vmap import check_chunk_size
-from ctensor.grad_mode import enable_grad, is_grad_enabled, set_grad_enabled
+from ctensor.grad_mode import AutoGradMode, enable_grad, is_grad_enabled
 
 
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -137,6 +137,6 @@ class _Tape:
             create_graph = is_grad_enabled() and (self.depends_on_outside or needs_history(vectors))
         with outside_inference_mode():
             found = pull_back(outputs, self.variables, vectors, create_graph, retain_graph)
-            with set_grad_enabled(create_graph):
+            with AutoGradMode(create_graph):
                 gradients: Tensors = tidied(or_zeros(found, self.variables))
         return gradients

@@ -9,24 +9,21 @@ so it is dropped. One that also leads to a parameter, or to an enclosing transfo
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctensor._core import Tensor
 from ctensor._history import gradient_edge
+from ctensor._mode import BitScope, Mode
 from ctensor._trees import map_leaves
 from ctensor.autograd import _tangents
 from ctensor.autograd._levels import levels
-from ctensor.grad_mode import inference_mode, is_grad_enabled, no_grad, set_grad_enabled
+from ctensor.grad_mode import is_grad_enabled, no_grad
 
 
-@contextlib.contextmanager
-def outside_inference_mode() -> Iterator[None]:
+def outside_inference_mode() -> BitScope:
     """Inference mode turns off both kinds of derivative, so a transform takes it as `no_grad`."""
-    recording = is_grad_enabled()
-    with inference_mode(False), set_grad_enabled(recording):
-        yield
+    return BitScope(Mode.INFERENCE, False)
 
 
 def new_variable(tensor: Tensor) -> Tensor:

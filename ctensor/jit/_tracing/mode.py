@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ctensor._guard import Guard
+from ctensor._guard import BitGuard
 from ctensor._mode import Mode, current_mode, switch
 from ctensor._source_lines import users_line
 
@@ -52,14 +52,9 @@ def tracing_with(tracer: Tracer) -> Iterator[None]:
         switch(_TRACE, was_on)
 
 
-class untraced(Guard[bool]):
+def untraced() -> BitGuard:
     """What runs inside is not recorded."""
-
-    def _apply(self) -> bool:
-        return switch(_TRACE, False)
-
-    def _restore(self, state: bool) -> None:
-        switch(_TRACE, state)
+    return BitGuard(_TRACE, False)
 
 
 def refuse(what_it_does: str) -> NoReturn:
