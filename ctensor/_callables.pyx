@@ -1,5 +1,6 @@
 """The spellings of an op: `add(a, b)`, `a.add(b)`, `a.add_(b)` and `a + b`. None has a Python frame."""
 
+cimport cython
 from cpython.object cimport PyObject
 
 from ctensor._core cimport TensorBase as Tensor
@@ -16,6 +17,7 @@ cdef extern from "Python.h":
     object PyMethod_New(object, object)
 
 
+@cython.binding(False)
 cdef class Function:
     cdef void* entry
     cdef readonly Op op

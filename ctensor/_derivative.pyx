@@ -17,6 +17,8 @@ from ctensor._saved cimport save, save_output, unpack
 from ctensor._storage cimport Backend
 from ctensor._support cimport MAX_PARAMETERS, vectorcall
 
+from ctensor._node import apply_backward
+
 
 cdef extern from "_recycling.hpp" namespace "ctensor":
     void recycle_instances(object)
@@ -198,6 +200,7 @@ cdef inline int save_needed(
 
 
 @cython.final
+@cython.binding(False)
 cdef class OpNode(Node):
     """The one kind of node that every built-in op records."""
 
@@ -213,14 +216,9 @@ cdef class OpNode(Node):
         return self.evaluate(<Rule>name, None, &values)
 
     def apply(self, grads) -> list:
-        cdef bytes wanted = bytes([node is not None for node, _ in self.next_functions])
-        cdef list results = [None] * len(wanted)
-        if len(grads) != self.outputs.size():
-            raise TypeError(f"{self.name()} takes {self.outputs.size()} gradients, not {len(grads)}")
-        self.backward(list(grads) if len(grads) > 1 else grads[0], False, wanted, results)
         return [
             None if node is None else as_tensor(result, node, output)
-            for result, (node, output) in zip(results, self.next_functions)
+            for result, (node, output) in zip(apply_backward(self, grads), self.next_functions)
         ]
 
     def _describe_saved(self, slot: int) -> str:

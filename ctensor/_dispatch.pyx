@@ -1,5 +1,6 @@
 """The one call path. Every op, however it was spelled, arrives at `Op.run` or `Op.run_in_place`."""
 
+cimport cython
 from cpython.object cimport PyObject
 
 from ctensor._abi cimport BOOL, is_floating
@@ -30,6 +31,7 @@ interceptors = {OBSERVE: observe}
 autocast_names = set()
 
 
+@cython.binding(False)
 cdef class Op:
     """A primitive: `forward` computes its result, out of autograd's sight, and `derivative` is recorded."""
 

@@ -15,11 +15,14 @@ from ctensor._node cimport Node
 from ctensor._saved cimport save, save_output, unpack
 from ctensor._support cimport Arguments, tuple_of
 
+from ctensor._node import apply_backward
+
 # Autograd sets this: see autograd/_definitions.py.
 differentiate_definition = None
 
 
 @cython.final
+@cython.binding(False)
 cdef class Fused(Op):
     cdef readonly str node_name
     cdef readonly object gradients
@@ -85,6 +88,7 @@ cdef bint has_tangent(list values) noexcept:
 
 
 @cython.final
+@cython.binding(False)
 cdef class FusedNode(Node):
     cdef readonly Fused op
 
@@ -95,11 +99,7 @@ cdef class FusedNode(Node):
         return self.op.node_name
 
     def apply(self, grads) -> list:
-        cdef bytes wanted = bytes([node is not None for node, _ in self.next_functions])
-        cdef list results = [None] * len(wanted)
-        (grad,) = grads
-        self.backward(grad, False, wanted, results)
-        return results
+        return apply_backward(self, grads)
 
     def _describe_saved(self, slot: int) -> str:
         return f"the `{self.op.slot_names[slot]}` that {self.op.name} saved"

@@ -18,6 +18,7 @@ import threading
 import weakref
 
 from ctensor._hooks import Hooks
+from ctensor._node import apply_backward
 from ctensor._source_lines import users_line
 
 
@@ -37,6 +38,7 @@ os.register_at_fork(after_in_child=accumulating._at_fork_reinit)
 
 @cython.final
 @cython.no_gc_clear
+@cython.binding(False)
 cdef class AccumulateGrad(Node):
     """Where a path through the graph ends: it adds the gradient to a leaf's `.grad`."""
 
@@ -58,8 +60,7 @@ cdef class AccumulateGrad(Node):
         return self._hooks
 
     def apply(self, grads) -> list:
-        self.backward(grads[0], False, NULL, [])
-        return []
+        return apply_backward(self, grads)
 
     cdef int backward(self, grad, bint owned, const char* wanted, list results) except -1:
         if grad is None or self.variable is None or not self.variable.flags & REQUIRES_GRAD:

@@ -1,5 +1,6 @@
 """A vertex of the backward graph."""
 
+cimport cython
 from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libcpp.vector cimport vector
@@ -26,6 +27,10 @@ cdef inline PyObject* address_or_null(value) noexcept:
     return <PyObject*>value
 
 
+# Note [Checking self]
+# Cython's usual methods trust their first argument, even in a call such as `Node._own_hooks(None)`.
+# With `binding(False)` Python checks it, but the method has no signature to inspect. So compiled
+# classes are declared that way, apart from public methods: those read no C field, or check for themselves.
 cdef class Node:
     """Turns the gradients of an op's outputs into the gradients of its inputs.
 
@@ -110,6 +115,7 @@ cdef class Node:
         """Call `hook(grad_inputs, grad_outputs)` after this node has run. It may return other `grad_inputs`."""
         return self._own_hooks().add_after(hook)
 
+    @cython.binding(False)
     def _own_hooks(self):
         if self._hooks is None:
             self._hooks = Hooks()
@@ -183,6 +189,16 @@ cdef object checked_apply(Node node, list grads):
             f"(expected {node.edges.size()}, got {len(given)})"
         )
     return given
+
+
+def apply_backward(node: Node, grads) -> list:
+    """`apply`, for a compiled node that has a `backward` of its own."""
+    cdef bytes wanted = bytes([node.edges[edge].node != NULL for edge in range(node.edges.size())])
+    cdef list results = [None] * len(wanted)
+    if len(grads) != node.outputs.size():
+        raise TypeError(f"{node._name} takes {node.outputs.size()} gradients, not {len(grads)}")
+    node.backward(list(grads) if len(grads) > 1 else grads[0], False, wanted, results)
+    return results
 
 
 # Note [Freeing a chain]

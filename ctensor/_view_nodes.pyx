@@ -9,6 +9,8 @@ from ctensor._support cimport reference_count
 
 import numpy
 
+from ctensor._node import apply_backward
+
 
 cpdef bint overlaps_itself(Tensor tensor) except -1:
     """Whether two of the tensor's elements are one in memory."""
@@ -28,6 +30,7 @@ cdef tuple geometry_of(Tensor tensor):
 
 
 @cython.final
+@cython.binding(False)
 cdef class ViewOfBase(Node):
     """A view's history once its memory has been written: it is some elements of its base."""
 
@@ -52,6 +55,7 @@ cdef Node view_of_base(Tensor view):
 
 
 @cython.final
+@cython.binding(False)
 cdef class CopySlices(Node):
     """A base's history after a write through a view: `write` for that part, unchanged elsewhere."""
 
@@ -67,10 +71,7 @@ cdef class CopySlices(Node):
         return "torch::autograd::CopySlices"
 
     def apply(self, grads) -> list:
-        cdef bytes wanted = bytes([node is not None for node, _ in self.next_functions])
-        cdef list results = [None] * len(wanted)
-        self.backward(grads[0], False, wanted, results)
-        return results
+        return apply_backward(self, grads)
 
     cdef int backward(self, grad, bint owned, const char* wanted, list results) except -1:
         if grad is None:

@@ -4,6 +4,9 @@ from typing import Any
 from ctensor._core import Tensor
 from ctensor._node import Node
 
+watching: Callable[..., Any] | None
+check_results: Callable[..., None] | None
+
 class GraphRoot(Node):
     def __init__(self, edges: Iterable[tuple[Node | None, int]], gradients: list[Tensor]) -> None: ...
 

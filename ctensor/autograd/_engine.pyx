@@ -23,6 +23,9 @@ from ctensor.autograd._gradients cimport add_gradient, conform, is_exclusive
 
 from ctensor._observing import run_node
 
+# anomaly_mode.py sets these two.
+watching = check_results = None
+
 
 # Cython's own declaration lets `push` end the process when memory runs out.
 cdef extern from "<queue>" namespace "std":
@@ -55,6 +58,7 @@ cdef extern from *:
 
 
 @cython.final
+@cython.binding(False)
 cdef class BackwardPass:
     """Starts from `root`, a node whose `apply` gives the gradients that the user supplied.
 
@@ -256,12 +260,10 @@ cdef class BackwardPass:
         return 0
 
     cdef int run_checked(self, Node node, grad, const char* wanted) except -1:
-        from ctensor.autograd import anomaly_mode
-
-        with anomaly_mode.watching(node):
+        with watching(node):
             node.backward(grad, False, wanted, self.results)
             results = self.finished_results(node, wanted)
-        anomaly_mode.check_results(node, grad, results)
+        check_results(node, grad, results)
         return 0
 
     cdef inline int send(self, Node node, int edge, int successor) except -1:
@@ -288,6 +290,7 @@ def final_callbacks() -> list:
 
 
 @cython.final
+@cython.binding(False)
 cdef class GraphRoot(Node):
     """Stands after the outputs, and hands each the gradient that the pass starts from."""
 

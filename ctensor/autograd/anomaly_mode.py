@@ -12,10 +12,10 @@ from ctensor import _history
 from ctensor._core import Tensor
 from ctensor._dispatch import Op, Step, View, interceptors
 from ctensor._guard import Guard, ImmediateGuard
-from ctensor._mode import Mode, is_on, switch
+from ctensor._mode import BitScope, Mode, is_on, switch
 from ctensor._node import Node
 from ctensor._source_lines import differentiating, users_line
-from ctensor.autograd._engine import GraphRoot
+from ctensor.autograd import _engine
 from ctensor.autograd._sequences import flattened
 
 __all__ = [
@@ -86,8 +86,7 @@ def _faults(values: Iterable[Any]) -> set[str]:
     """Which of "nan" and "inf" are among the values, as far as they are being looked for."""
     _, check_nan, check_inf = _state.settings
     found = set()
-    was_muted = switch(_MUTED, True)
-    try:
+    with BitScope(_MUTED, True):
         for value in flattened(values):
             if isinstance(value, Tensor) and value.is_floating_point():
                 value = value._values() if value.is_sparse else value.detach()
@@ -97,8 +96,6 @@ def _faults(values: Iterable[Any]) -> set[str]:
                 found.add("nan")
             if check_inf and _anywhere(abs(value) == math.inf):
                 found.add("inf")
-    finally:
-        switch(_MUTED, was_muted)
     return found
 
 
@@ -152,7 +149,7 @@ def _origin(node: Node) -> str:
 
 
 @contextlib.contextmanager
-def watching(node: Node) -> Iterator[None]:
+def _watching(node: Node) -> Iterator[None]:
     """The engine runs each node inside this."""
     try:
         with differentiating(node.metadata.get("line")), _as_one_op():
@@ -162,9 +159,9 @@ def watching(node: Node) -> Iterator[None]:
         raise
 
 
-def check_results(node: Node, grad: Any, results: list[Tensor | None]) -> None:
+def _check_results(node: Node, grad: Any, results: list[Tensor | None]) -> None:
     """Only a NaN in the incoming gradient excuses one in the results. A saved one does not."""
-    if isinstance(node, GraphRoot):
+    if isinstance(node, _engine.GraphRoot):
         return
     given = _faults([grad])
     for place, result in enumerate(results):
@@ -176,3 +173,4 @@ def check_results(node: Node, grad: Any, results: list[Tensor | None]) -> None:
 
 
 interceptors[Mode.ANOMALY] = _intercept
+_engine.watching, _engine.check_results = _watching, _check_results

@@ -89,6 +89,8 @@ cdef class InterpreterState:
 
         If it raises, `stack` holds what it held.
         """
+        if type(self) is not InterpreterState:  # see Note [Checking self] in _node.pyx
+            raise TypeError(f"a method of InterpreterState was called on {type(self).__name__}")
         cdef Py_ssize_t count = len(self.code.input_classes), first = len(stack) - count
         if first < 0:
             names = ", ".join([f"%{name}" for name, _ in self.code.program.inputs])

@@ -47,6 +47,7 @@ def available_instruction_sets() -> list:
 
 
 @cython.final
+@cython.binding(False)
 cdef class CpuBackend(Backend):
     cdef Allocator allocator
     cdef vector[KernelFunction] kernels

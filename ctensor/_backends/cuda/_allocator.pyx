@@ -29,6 +29,7 @@ cdef inline int64_t size_class(int64_t nbytes) noexcept:
 
 
 @cython.final
+@cython.binding(False)
 cdef class Allocator:
     def __init__(self, Context context not None, device) -> None:
         policy = os.environ.get("CTENSOR_CUDA_ALLOCATOR") or "caching"

@@ -28,6 +28,7 @@ cdef Py_ssize_t MAX_PLANS = 1 << 14
 
 
 @cython.final
+@cython.binding(False)
 cdef class CudaBackend(Backend):
     cdef readonly Context context
     cdef readonly Allocator allocator

@@ -75,6 +75,7 @@ cdef class View:
 
 
 @cython.final
+@cython.binding(False)
 cdef class Program:
     """`inputs` gives the place of each input buffer among a call's values. `wanted` are Regions to return."""
 
