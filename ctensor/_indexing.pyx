@@ -148,6 +148,12 @@ def getitem(self: Tensor, index) -> Tensor:
     return view._index(by_dim(pickers)) if pickers else view
 
 
+cdef inline bint is_whole_mask(Tensor index, Tensor view) noexcept:
+    if index.code != BOOL or index.storage.backend is not view.storage.backend:
+        return False
+    return has_shape(index, view.rank, view.sizes)
+
+
 def setitem(self: Tensor, index, value) -> None:
     cdef dict pickers = {}
     cdef Tensor view = self if index is Ellipsis else take_view(self, as_items(index), pickers), mask
@@ -156,8 +162,7 @@ def setitem(self: Tensor, index, value) -> None:
         if not pickers:
             view.fill_(value)
             return
-        if mask is not None and mask.code == BOOL and has_shape(mask, view.rank, view.sizes):
-            mask = mask.to(view.device) if mask.storage.backend is not view.storage.backend and mask.is_cpu else mask
+        if mask is not None and is_whole_mask(mask, view):
             view.masked_fill_(mask, value if is_floating(view.code) else from_data(value, view.dtype))
             return
     if isinstance(value, (int, float, numpy_array, numpy_scalar)):

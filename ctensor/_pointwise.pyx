@@ -110,7 +110,7 @@ cdef class Pointwise(Op):
         return result
 
     cdef inline Tensor compute_alike(self, Arguments* args):
-        """The commonest call, which has nothing to promote, broadcast or reorder."""
+        """The commonest call, which has nothing to promote, broadcast or reorder, and so skips `launch`."""
         cdef Operand[MAX_INPUTS + 1] operands
         cdef PyObject* objects[MAX_INPUTS + 1]
         cdef Call call

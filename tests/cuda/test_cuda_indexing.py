@@ -84,6 +84,17 @@ def test_several_indices(count):
     check(lambda x, index: x.index_put_(tuple(index), x.new_ones(()), True), x, index)
 
 
+def test_a_number_is_assigned_through_a_mask_that_is_on_the_cpu():
+    mask = numbers((3, 4)) > 0
+
+    def assigned(x):
+        x = x.clone()
+        x[mask] = 2.5
+        return x
+
+    check(assigned, numbers((3, 4)))
+
+
 def test_a_mask_of_64_dims():
     x = numbers(12).view(3, *[1] * 62, 4)
     check(lambda x: x[x > 0], x)
