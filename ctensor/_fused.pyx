@@ -89,6 +89,7 @@ cdef bint has_tangent(list values) noexcept:
 
 @cython.final
 @cython.binding(False)
+@cython.nonecheck(True)
 cdef class FusedNode(Node):
     cdef readonly Fused op
 

@@ -52,6 +52,7 @@ cdef class AccumulateGrad(Node):
     def name(self) -> str:
         return "torch::autograd::AccumulateGrad"
 
+    @cython.nonecheck(True)
     def _own_hooks(self):
         if self._hooks is None:
             # The leaf keeps its own hooks, since this node lasts only as long as one graph.

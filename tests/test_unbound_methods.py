@@ -1,4 +1,4 @@
-"""A compiled method that is called on an object of another class does not read it as its own."""
+"""Compiled methods do not crash on an object of another class, or on one that was never filled in."""
 
 import importlib
 import inspect
@@ -59,3 +59,13 @@ def test_the_methods_of_nodes(other):
     for method in Node.apply, Node._describe_saved, Node.register_hook, Node.register_prehook:
         with pytest.raises(AttributeError):
             method(other, 0)
+
+
+def test_nodes_that_no_op_made():
+    weight = ct.ones(2, requires_grad=True)
+    fused = ct.nn.functional.layer_norm(weight, [2]).grad_fn
+    accumulator = ct.autograd.graph.get_gradient_edge(weight).node
+    with pytest.raises(AttributeError):
+        fused.__new__(type(fused)).name()
+    with pytest.raises(AttributeError):
+        accumulator.__new__(type(accumulator)).register_hook(print)
