@@ -36,6 +36,7 @@ from ctensor.ops import (  # noqa: F401
     placement,
     pooling,
     products,
+    properties,
     protocols,
     quantiles,
     random,

@@ -1,4 +1,4 @@
-"""NumPy's names for what shapes.py does, and `unfold`, `repeat_interleave` and `meshgrid`."""
+"""NumPy's names for what shapes.py does, and `repeat_interleave` and `meshgrid`."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor._core import Tensor
-from ctensor._derivative import Deposit
 from ctensor.layouts import contiguous_format
 from ctensor.ops import _views
-from ctensor.ops._declare import METHOD, composite, export, view
+from ctensor.ops._declare import composite, export
 from ctensor.ops._requirements import require_now
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.shapes import distinct_dims, flatten, flip, repeat
@@ -58,36 +57,6 @@ def ravel(input: Tensor) -> Tensor:
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     """`transpose`, as NumPy calls it."""
     return input.transpose(axis0, axis1)
-
-
-def _windows(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
-    dim = _views.wrapped_dim(input, dimension)
-    sizes, strides = list(input.shape or [1]), list(input.stride() or [1])
-    if step <= 0 or not 0 <= size <= sizes[dim]:
-        raise RuntimeError(
-            f"unfold() needs a positive step and a size from 0 to {sizes[dim]}, "
-            f"but got size {size} and step {step}"
-        )
-    inner = strides[dim]
-    sizes[dim], strides[dim] = (sizes[dim] - size) // step + 1, inner * min(step, sizes[dim] or 1)
-    rank = input.ndim
-    return _views.as_strided(input, (*sizes[:rank], size), (*strides[:rank], inner), None)
-
-
-def _add_up_windows(grad: Tensor, dimension: int, size: int, step: int) -> Deposit:
-    def add_to(total: Tensor) -> None:
-        windows = unfold(total, dimension, size, step)
-        # Windows may overlap one another, but their parts of `step` elements do not.
-        for start in range(0, size if grad.numel() else 0, step):
-            part = ..., slice(start, start + step)
-            windows[part].add_(grad[part])
-
-    return Deposit(add_to)
-
-
-@view(_windows, input=_add_up_windows, forms=METHOD)
-def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
-    """Windows of `size` elements, `step` apart along a dim. A new last dim runs along each."""
 
 
 @composite()

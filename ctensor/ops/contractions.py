@@ -1,4 +1,4 @@
-"""Products beyond those in products.py: `baddbmm` and its kin, `tensordot`, `kron`, `cross`."""
+"""Products beyond products.py: `baddbmm` and its kin, `tensordot`, `kron`, `cross`, `bilinear`."""
 
 from __future__ import annotations
 
@@ -172,3 +172,21 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
         raise RuntimeError(f"vander() needs a vector and N >= 0, but got {x.ndim} dims and N = {N}")
     exponents = positions(len(x) if N is None else N, x)
     return x.unsqueeze(1) ** (exponents if increasing else exponents.flip((0,)))
+
+
+@composite(forms=FUNCTION)
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input1 @ weight[k] @ input2 + bias[k]` for each output k, with the vectors in the last dim."""
+    if (
+        weight.ndim != 3
+        or input1.shape != (*input2.shape[:-1], weight.size(1))
+        or input2.shape[-1:] != weight.shape[2:]
+        or (bias is not None and bias.shape != weight.shape[:1])
+    ):
+        shapes = [list(x.shape) for x in (input1, input2, weight, bias) if x is not None]
+        raise RuntimeError(
+            f"bilinear needs the shapes [..., m], [..., n], [k, m, n] and [k], but got {shapes}"
+        )
+    halfway = (input2 @ weight.flatten(0, 1).T).unflatten(-1, weight.shape[:2])
+    result = (halfway * input1.unsqueeze(-2)).sum(-1)
+    return result if bias is None else result + bias

@@ -218,16 +218,3 @@ def cat(tensors: Tensors, dim: int = 0) -> Tensor:
 )
 def stack(tensors: Tensors, dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dim."""
-
-
-@composite(forms=FUNCTION)
-def hstack(tensors: Tensors) -> Tensor:
-    """Join vectors end to end, or matrices side by side."""
-    parts = [x if x.ndim else x.view(1) for x in tensors]
-    return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
-
-
-@composite(forms=FUNCTION, aliases=["row_stack"])
-def vstack(tensors: Tensors) -> Tensor:
-    """Join vectors or matrices one below another."""
-    return cat([x if x.ndim > 1 else x.view(1, x.numel()) for x in tensors])

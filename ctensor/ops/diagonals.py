@@ -1,4 +1,4 @@
-"""Making and filling diagonals. `diagonal` is in views.py, and `diag` and `tril` in shapes.py."""
+"""Diagonals, and the triangles on either side of one. The view `diagonal` is in views.py."""
 
 from __future__ import annotations
 
@@ -8,11 +8,23 @@ from typing import Unpack
 from ctensor import dtypes
 from ctensor._core import Tensor
 from ctensor.layouts import contiguous_format
-from ctensor.ops._declare import composite, export, method
+from ctensor.ops._declare import EVERY_FORM, composite, export, method
 from ctensor.ops._types import Number
 from ctensor.ops.factories import Options, factory, ones
-from ctensor.ops.ranges import check_fit
-from ctensor.ops.shapes import diag, flatten, tril, triu
+from ctensor.ops.ranges import check_fit, positions
+from ctensor.ops.shapes import flatten
+
+
+@composite()
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A matrix's diagonal, or the matrix that has a vector on its diagonal."""
+    if input.ndim == 2:
+        return input.diagonal(diagonal).clone()
+    if input.ndim != 1:
+        raise RuntimeError(
+            f"diag() needs a vector or a matrix, but the tensor has {input.ndim} dims"
+        )
+    return diag_embed(input, diagonal)
 
 
 @composite()
@@ -55,6 +67,26 @@ def fill_diagonal_(self: Tensor, fill_value: Number, wrap: bool = False) -> Tens
             line = line.diagonal()
         line.fill_(fill_value)
     return self
+
+
+def _height_above_diagonal(input: Tensor) -> Tensor:
+    if input.ndim < 2:
+        raise RuntimeError(
+            f"a triangle needs at least 2 dimensions, but the tensor has {input.ndim}"
+        )
+    return positions(input.size(-1), input) - positions(input.size(-2), input).unsqueeze(1)
+
+
+@composite(forms=EVERY_FORM)
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Each matrix with zeros above a diagonal."""
+    return input.masked_fill(_height_above_diagonal(input) > diagonal, 0)
+
+
+@composite(forms=EVERY_FORM)
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Each matrix with zeros below a diagonal."""
+    return input.masked_fill(_height_above_diagonal(input) < diagonal, 0)
 
 
 def _coordinates_kept(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ctensor._core import Tensor
 from ctensor.ops._declare import FUNCTION, composite
 from ctensor.ops.copies import cat, widened
-from ctensor.ops.protocols import common_float_dtype
+from ctensor.ops.properties import common_float_dtype
 from ctensor.ops.shapes import broadcast_tensors
 
 
@@ -38,21 +38,3 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     if input.size(0) < 2 or input.size(1) == 0:
         return input[:0].sum().repeat(input.size(0) * (input.size(0) - 1) // 2)
     return cat([(row - input[i + 1 :]).norm(p, 1) for i, row in enumerate(input[:-1].unbind())])
-
-
-@composite(forms=FUNCTION)
-def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`input1 @ weight[k] @ input2 + bias[k]` for each output k, with the vectors in the last dim."""
-    if (
-        weight.ndim != 3
-        or input1.shape != (*input2.shape[:-1], weight.size(1))
-        or input2.shape[-1:] != weight.shape[2:]
-        or (bias is not None and bias.shape != weight.shape[:1])
-    ):
-        shapes = [list(x.shape) for x in (input1, input2, weight, bias) if x is not None]
-        raise RuntimeError(
-            f"bilinear needs the shapes [..., m], [..., n], [k, m, n] and [k], but got {shapes}"
-        )
-    halfway = (input2 @ weight.flatten(0, 1).T).unflatten(-1, weight.shape[:2])
-    result = (halfway * input1.unsqueeze(-2)).sum(-1)
-    return result if bias is None else result + bias

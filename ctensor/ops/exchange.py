@@ -1,20 +1,53 @@
-"""Sharing memory with other array libraries: DLPack, and the CUDA array interface."""
+"""Sharing memory with other array libraries: NumPy, DLPack, and the CUDA array interface."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy
+import numpy as np
 
 from ctensor import _dlpack, _interop
 from ctensor._backends import cuda
 from ctensor._core import Tensor
 from ctensor.devices import Device
-from ctensor.ops._declare import attribute, export, method
+from ctensor.grad_mode import is_grad_enabled
+from ctensor.ops._declare import attach, attribute, export, method
 
 # How both protocols name the stream to which all of ctensor's work goes.
 _DEFAULT_STREAM = 1
 _NO_WAITING = -1
+
+
+@method
+def numpy(self: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
+    """The NumPy array that shares this tensor's memory. `force` detaches it and moves it to the CPU."""
+    if self.requires_grad and is_grad_enabled() and not force:
+        raise RuntimeError(
+            "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
+        )
+    array: np.ndarray[Any, Any] = _interop.as_array(self.detach().cpu() if force else self)
+    return array
+
+
+@method
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    array = numpy(self)
+    converts = dtype is not None and dtype != array.dtype
+    if converts and copy is False:
+        raise ValueError(f"copy=False, but a tensor of {self.dtype} needs a copy to be {dtype}")
+    return np.array(array, dtype) if copy or converts else array
+
+
+@method
+def __array_wrap__(
+    self: Tensor, array: np.ndarray[Any, Any], context: object = None, return_scalar: bool = False
+) -> Tensor:
+    """Makes `numpy.sin(tensor)` a tensor."""
+    return _interop.from_numpy(_interop.shareable(array))
+
+
+# Makes `numpy.float64(2) * tensor` come to the tensor's own operator.
+attach("__array_priority__", 1000)
 
 
 @method
@@ -95,7 +128,7 @@ def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
 def from_cuda_array(array: Any) -> Tensor:
     """A tensor that shares the memory of an object with `__cuda_array_interface__`."""
     interface = array.__cuda_array_interface__
-    dtype = _interop.DTYPES_FROM_NUMPY.get(numpy.dtype(interface["typestr"]))
+    dtype = _interop.DTYPES_FROM_NUMPY.get(np.dtype(interface["typestr"]))
     if dtype is None or interface.get("mask") is not None:
         raise TypeError(f"a tensor cannot be masked, or of a type such as {interface['typestr']}")
     strides = interface.get("strides")

@@ -80,6 +80,19 @@ def dsplit(input: Tensor, indices_or_sections: int | Shape) -> tuple[Tensor, ...
 
 
 @composite(forms=FUNCTION)
+def hstack(tensors: Tensors) -> Tensor:
+    """Join vectors end to end, or matrices side by side."""
+    parts = [x if x.ndim else x.view(1) for x in tensors]
+    return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+
+
+@composite(forms=FUNCTION, aliases=["row_stack"])
+def vstack(tensors: Tensors) -> Tensor:
+    """Join vectors or matrices one below another."""
+    return cat([x if x.ndim > 1 else x.view(1, x.numel()) for x in tensors])
+
+
+@composite(forms=FUNCTION)
 def column_stack(tensors: Tensors) -> Tensor:
     """Join side by side, with each vector as a column."""
     return cat([x if x.ndim > 1 else x.view(x.numel(), 1) for x in tensors], 1)

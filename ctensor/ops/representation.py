@@ -20,7 +20,7 @@ from ctensor.ops._declare import (
 from ctensor.ops._types import Operand
 from ctensor.ops.arithmetic import pow
 from ctensor.ops.copies import floating, widened
-from ctensor.ops.protocols import common_float_dtype
+from ctensor.ops.properties import common_float_dtype
 
 _SAME_WIDTH = {2: dtypes.int16, 4: dtypes.int32, 8: dtypes.int64}
 

@@ -1,4 +1,4 @@
-"""Reshaping, broadcasting, moving dims, `flip`, `roll`, `repeat`, and `tril`, `triu` and `diag`."""
+"""Reshaping, broadcasting, moving dims, `flip`, `roll` and `repeat`."""
 
 from __future__ import annotations
 
@@ -10,16 +10,7 @@ from ctensor._core import Tensor
 from ctensor._size import Size
 from ctensor.layouts import contiguous_format
 from ctensor.ops import _gather, _views
-from ctensor.ops._declare import (
-    EVERY_FORM,
-    INTERNAL,
-    LINEAR,
-    METHOD,
-    attribute,
-    composite,
-    export,
-    primitive,
-)
+from ctensor.ops._declare import INTERNAL, LINEAR, METHOD, attribute, composite, export, primitive
 from ctensor.ops._types import Ints, Shape
 from ctensor.ops.copies import cat
 from ctensor.ops.ranges import positions
@@ -191,35 +182,3 @@ def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
         cut = -shift % max(size, 1)
         input = cat([narrow(input, dim, cut, size - cut), narrow(input, dim, 0, cut)], dim)
     return input
-
-
-def _height_above_diagonal(input: Tensor) -> Tensor:
-    if input.ndim < 2:
-        raise RuntimeError(
-            f"a triangle needs at least 2 dimensions, but the tensor has {input.ndim}"
-        )
-    return positions(input.size(-1), input) - positions(input.size(-2), input).unsqueeze(1)
-
-
-@composite(forms=EVERY_FORM)
-def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Each matrix with zeros above a diagonal."""
-    return input.masked_fill(_height_above_diagonal(input) > diagonal, 0)
-
-
-@composite(forms=EVERY_FORM)
-def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Each matrix with zeros below a diagonal."""
-    return input.masked_fill(_height_above_diagonal(input) < diagonal, 0)
-
-
-@composite()
-def diag(input: Tensor, diagonal: int = 0) -> Tensor:
-    """A matrix's diagonal, or the matrix that has a vector on its diagonal."""
-    if input.ndim == 2:
-        return input.diagonal(diagonal).clone()
-    if input.ndim != 1:
-        raise RuntimeError(
-            f"diag() needs a vector or a matrix, but the tensor has {input.ndim} dims"
-        )
-    return input.diag_embed(diagonal)

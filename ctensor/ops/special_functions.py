@@ -17,7 +17,7 @@ from ctensor.ops._declare import (
 )
 from ctensor.ops._types import Operand
 from ctensor.ops.copies import floating, widened
-from ctensor.ops.protocols import common_float_dtype
+from ctensor.ops.properties import common_float_dtype
 from ctensor.ops.ranges import positions
 from ctensor.ops.sampling import _standard_gamma_grad
 

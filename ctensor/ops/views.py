@@ -144,6 +144,36 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """Every position along a dim, which is removed."""
 
 
+def _windows(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    dim = _views.wrapped_dim(input, dimension)
+    sizes, strides = list(input.shape or [1]), list(input.stride() or [1])
+    if step <= 0 or not 0 <= size <= sizes[dim]:
+        raise RuntimeError(
+            f"unfold() needs a positive step and a size from 0 to {sizes[dim]}, "
+            f"but got size {size} and step {step}"
+        )
+    inner = strides[dim]
+    sizes[dim], strides[dim] = (sizes[dim] - size) // step + 1, inner * min(step, sizes[dim] or 1)
+    rank = input.ndim
+    return _views.as_strided(input, (*sizes[:rank], size), (*strides[:rank], inner), None)
+
+
+def _add_up_windows(grad: Tensor, dimension: int, size: int, step: int) -> Deposit:
+    def add_to(total: Tensor) -> None:
+        windows = unfold(total, dimension, size, step)
+        # Windows may overlap one another, but their parts of `step` elements do not.
+        for start in range(0, size if grad.numel() else 0, step):
+            part = ..., slice(start, start + step)
+            windows[part].add_(grad[part])
+
+    return Deposit(add_to)
+
+
+@_declare.view(_windows, input=_add_up_windows, forms=METHOD)
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """Windows of `size` elements, `step` apart along a dim. A new last dim runs along each."""
+
+
 def _end(geometry: Geometry) -> int:
     sizes, strides, offset = geometry
     reach = sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ctensor._core import Tensor
 from ctensor.ops import div
 from ctensor.ops._types import Ints
-from ctensor.ops.distances import bilinear, cosine_similarity, pairwise_distance, pdist
+from ctensor.ops.distances import cosine_similarity, pairwise_distance, pdist
 
-__all__ = ["bilinear", "cosine_similarity", "normalize", "pairwise_distance", "pdist"]
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
 
 def normalize(

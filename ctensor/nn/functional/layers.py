@@ -7,10 +7,11 @@ from ctensor._core import Tensor
 from ctensor.grad_mode import no_grad
 from ctensor.ops import indexing
 from ctensor.ops._requirements import require
+from ctensor.ops.contractions import bilinear
 from ctensor.ops.products import linear
 from ctensor.ops.sparse.construction import sparse_embedding
 
-__all__ = ["embedding", "embedding_bag", "linear", "one_hot"]
+__all__ = ["bilinear", "embedding", "embedding_bag", "linear", "one_hot"]
 
 
 def embedding(
