@@ -132,3 +132,17 @@ def bag(offsets, **options):
 def test_refusals_name_the_cause(call, message):
     with pytest.raises((ValueError, RuntimeError, KeyError), match=message):
         call()
+
+
+@pytest.mark.parametrize("hooked", [0, 1])
+def test_a_shallow_copy_shares_later_hooks_with_their_options(hooked):
+    original, seen = nn.Identity(), []
+    pair = original, copy.copy(original)
+    module = pair[hooked]
+    module.register_forward_pre_hook(lambda _, args, kwargs: seen.append(kwargs), with_kwargs=True)
+    module.register_forward_hook(lambda _, args, kwargs, y: y + 1, with_kwargs=True)
+    module.register_forward_hook(lambda _, args, y: seen.append(y), always_call=True)
+    assert pair[1 - hooked](input=1) == 2
+    with pytest.raises(TypeError, match="input"):
+        pair[1 - hooked]()
+    assert seen == [{"input": 1}, 2, {}, None]

@@ -24,6 +24,11 @@ Function = Callable[..., Any]
 NO_HOOKS: Mapping[int, Any] = MappingProxyType({})
 
 _CALL_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+_OPTION_TABLES = (
+    "_forward_pre_hooks_with_kwargs",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
+)
 
 
 class Hook(NamedTuple):
@@ -131,6 +136,12 @@ class Hooked(Members):
             object.__setattr__(self, name, OrderedDict())
         table: OrderedDict[int, Any] = getattr(self, name)
         return table
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A shallow copy shares the hooks, so it must share the options of later ones too.
+        for name in _OPTION_TABLES:
+            self._own_table(name)
+        return super().__getstate__()
 
     def _restore(self) -> None:
         super()._restore()
