@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy
@@ -67,9 +68,13 @@ def assert_close(
                 yield f"None mismatch: {left} is not {right}", path
         else:
             a, b = _as_tensors(left, right, allow_subclasses, path)
-            kind = "Scalars" if a.ndim == 0 else "Tensor-likes"
             problem = _attribute_problem(a, b, attributes, check_stride)
-            if problem := problem or _value_problem(a, b, given, equal_nan, kind):
+            tolerances = given or _tolerances(a.dtype, b.dtype)
+            if _exceeds_int64(left) or _exceeds_int64(right):
+                problem = problem or _number_problem(_plain(left), _plain(right), *tolerances)
+            elif not problem:
+                problem = _value_problem(a, b, *tolerances, equal_nan)
+            if problem:
                 yield problem, path
 
     for problem, path in problems(actual, expected, ""):
@@ -81,11 +86,20 @@ def _is_sequence(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str)
 
 
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, numpy.generic) else number
+
+
+def _exceeds_int64(value: object) -> bool:
+    return isinstance(value, int | numpy.integer) and not -(2**63) <= int(value) < 2**63
+
+
 def _as_tensors(left: Any, right: Any, allow_subclasses: bool, path: str) -> list[Tensor]:
+    """An integer that no tensor can hold gives a zero, whose attributes stand in for its own."""
     pair = left, right
     if allow_subclasses or type(left) is type(right):
         if all(isinstance(value, _NUMBERS) for value in pair):
-            numbers = [x.item() if isinstance(x, numpy.generic) else x for x in pair]
+            numbers = [0 if _exceeds_int64(value) else _plain(value) for value in pair]
             return [from_data(number, strict=True) for number in numbers]
         if any(all(isinstance(value, kind) for value in pair) for kind in (Tensor, numpy.ndarray)):
             return [as_tensor(value).detach() for value in pair]
@@ -108,10 +122,21 @@ def _tolerances(*kinds: DType) -> tuple[float, float]:
     return max(rtols), max(atols)
 
 
-def _value_problem(
-    a: Tensor, b: Tensor, given: tuple[float, float] | None, equal_nan: bool, kind: str
-) -> str | None:
-    rtol, atol = given or _tolerances(a.dtype, b.dtype)
+def _heading(kind: str, rtol: float, atol: float) -> str:
+    return f"{kind} are not {'close' if rtol or atol else 'equal'}!\n"
+
+
+def _number_problem(actual: float, expected: float, rtol: float, atol: float) -> str | None:
+    """In decimals, since floats would round a long integer, or overflow."""
+    gap = abs(Decimal(actual) - Decimal(expected))
+    if gap.is_finite() and gap <= Decimal(float(atol)) + Decimal(float(rtol)) * abs(
+        Decimal(expected)
+    ):
+        return None
+    return f"{_heading('Scalars', rtol, atol)}\nExpected {expected} but got {actual}."
+
+
+def _value_problem(a: Tensor, b: Tensor, rtol: float, atol: float, equal_nan: bool) -> str | None:
     actual, expected, places = _elements(a, b)
     with numpy.errstate(all="ignore"):
         gap, scale = _distance(actual, expected), numpy.abs(expected.astype(float))
@@ -122,7 +147,7 @@ def _value_problem(
         gaps = {"absolute": (gap[wrong], atol), "relative": (gap[wrong] / scale[wrong], rtol)}
     if not len(wrong):
         return None
-    lines = [f"{kind} are not {'close' if rtol or atol else 'equal'}!", ""]
+    lines = [_heading("Scalars" if a.ndim == 0 else "Tensor-likes", rtol, atol)]
     if a.ndim == 0:
         lines.append(f"Expected {expected[0]} but got {actual[0]}.")
     else:
