@@ -1,6 +1,7 @@
 """The `ctensor` command."""
 
 import gzip
+import os
 import re
 import struct
 import subprocess
@@ -160,3 +161,13 @@ def test_bad_file_is_named_in_one_line(folder, name, content, reason):
 def test_missing_folder_exits_without_a_traceback(tmp_path):
     outcome = python(tmp_path, "-m", "ctensor", "demo", "--data", "absent")
     assert outcome == (1, "", "ctensor demo: absent: No such file or directory\n")
+
+
+@pytest.mark.parametrize("arguments", ["-m ctensor info", "-u -m ctensor bench --list"])
+def test_a_reader_that_has_left_ends_the_command_quietly(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, *arguments.split()]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, timeout=120)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ctensor._launchers import find_launch
 from ctensor.cli._arguments import parse_command_line
@@ -27,14 +29,23 @@ def main(argv: Sequence[str] | None = None) -> None:
 
         title = options.script if options.module is None else options.module
         explain(lambda: _run(options, script_arguments), title, options.output)
-    elif options.command == "demo":
-        _demo(options)
-    elif options.command == "bench":
-        _bench(options)
     else:
-        from ctensor.cli.info import print_info
+        with _ending_quietly():
+            {"demo": _demo, "bench": _bench, "info": _info}[options.command](options)
 
-        print_info()
+
+@contextmanager
+def _ending_quietly() -> Iterator[None]:
+    """After Ctrl-C, or once a reader such as `head` has left, exit as the signal would have."""
+    try:
+        yield
+        print(end="", flush=True)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # Python flushes again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
 
 
 def _run(options: argparse.Namespace, script_arguments: list[str]) -> None:
@@ -54,14 +65,15 @@ def _demo(options: argparse.Namespace) -> None:
         demo(options.data, options.epochs, options.seed, options.device)
     except DataError as error:
         sys.exit(f"ctensor demo: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def _bench(options: argparse.Namespace) -> None:
     from ctensor.cli.bench.command import bench
 
-    try:
-        bench(options)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    bench(options)
+
+
+def _info(options: argparse.Namespace) -> None:
+    from ctensor.cli.info import print_info
+
+    print_info()
