@@ -5,9 +5,12 @@ import os
 import weakref
 
 import pytest
+from fresh_process import run_code
 
 import ctensor as ct
 from ctensor import nn
+
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ  # That build frees every tensor instead.
 
 
 def test_a_new_tensor_keeps_nothing_of_a_dead_one():
@@ -20,8 +23,7 @@ def test_a_new_tensor_keeps_nothing_of_a_dead_one():
     del dead, note
 
     fresh = [x * 3 for _ in range(4)]
-    is_sanitized = "ASAN_OPTIONS" in os.environ  # that build frees every tensor instead
-    assert (address in map(id, fresh)) is not is_sanitized
+    assert (address in map(id, fresh)) is not IS_SANITIZED
     assert [alive() for alive in references] == [None, None]
     assert all(vars(y) == {} == y.grad_fn.metadata and gc.is_tracked(y) for y in fresh)
     sum(fresh).sum().backward()
@@ -56,3 +58,17 @@ def test_cycles_are_still_collected_without_being_asked():
     for _ in range(5000):
         leak()
     assert first() is None
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="nothing is recycled")
+def test_no_more_than_256_mib_of_dead_tensors_are_kept():
+    kept = run_code("""
+        import gc, sys, ctensor as ct
+        gc.disable()
+        x, size = ct.ones(()), ct.Tensor.__basicsize__
+        before = sys.getallocatedblocks()
+        dying = [x.detach() for _ in range((288 << 20) // size)]
+        del dying
+        print((sys.getallocatedblocks() - before) * size / 2**20)
+    """)
+    assert float(kept) == pytest.approx(256, abs=1)
