@@ -1,12 +1,7 @@
 """Every name, signature and flag in stored/interface.txt still works. Additions need no entry."""
 
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
-
+import pin_interface as pins
 import pytest
-
-pins = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "tools/pin_interface.py")))
 
 
 def test_nothing_that_was_public_has_changed():

@@ -1,11 +1,13 @@
 """The shape of the source tree: imports point down, stubs are current, and importing stays light."""
 
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import generate_coverage
+import generate_stubs
+import pin_kinds
 import pytest
 
 import ctensor as ct
@@ -58,21 +60,20 @@ def test_imports_point_down():
     assert not upward
 
 
+def stale(texts):
+    return [path.name for path, text in texts.items() if path.read_text() != text]
+
+
 def test_generated_stubs_are_current():
-    generator = runpy.run_path(str(PACKAGE.parent / "tools/generate_stubs.py"))
-    stale = [path.name for path, text in generator["stubs"]().items() if path.read_text() != text]
-    assert not stale, "run `make stubs`"
+    assert not stale(generate_stubs.stubs()), "run `make stubs`"
 
 
 def test_the_list_of_names_is_current():
-    generator = runpy.run_path(str(PACKAGE.parent / "tools/generate_coverage.py"))
-    assert generator["PAGE"].read_text() == generator["page"](), "run `make stubs`"
+    assert generate_coverage.PAGE.read_text() == generate_coverage.page(), "run `make stubs`"
 
 
 def test_the_pinned_kinds_are_current():
-    generator = runpy.run_path(str(PACKAGE.parent / "tools/pin_kinds.py"))
-    stale = [path.name for path, text in generator["lists"]().items() if path.read_text() != text]
-    assert not stale, "run `make stubs`"
+    assert not stale(pin_kinds.lists()), "run `make stubs`"
 
 
 def test_the_reference_is_current():

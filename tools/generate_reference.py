@@ -10,6 +10,8 @@ import itertools
 import sys
 from pathlib import Path
 
+from signatures import is_ours, overloads, parameter_texts
+
 import ctensor
 
 FOLDER = Path(__file__).parent.parent / "docs/reference"
@@ -42,14 +44,12 @@ Each public name, with its parameters and a summary. `help(name)` has the rest o
 """
 
 
-def is_ours(thing):
-    return str(getattr(thing, "__module__", "")).startswith(("ctensor", "torch"))
-
-
-def shown_default(value):
+def shown_default(parameter):
     """An object with no text of its own would print its address."""
+    if (value := parameter.default) is parameter.empty:
+        return ""
     text = value.__name__ if inspect.isroutine(value) or inspect.isclass(value) else repr(value)
-    return "..." if "<" in text else text
+    return "=..." if "<" in text else f"={text}"
 
 
 def parameters(thing, is_method):
@@ -59,14 +59,7 @@ def parameters(thing, is_method):
         listed = inspect.signature(thing).parameters.values()
     except (TypeError, ValueError):
         return ""
-    parts, is_keyword_only = [], False
-    for each in listed:
-        if each.kind is each.KEYWORD_ONLY and not is_keyword_only:
-            parts.append("*")
-        is_keyword_only |= each.kind in (each.KEYWORD_ONLY, each.VAR_POSITIONAL)
-        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
-        default = "" if each.default is each.empty else f"={shown_default(each.default)}"
-        parts.append(f"{stars}{each.name}{default}")
+    parts = parameter_texts(listed, shown_default)
     takes_self = is_method and parts[:1] and not inspect.ismethod(thing) and parts[0] in SELF
     return f"({', '.join(parts[1:] if takes_self else parts)})"
 
@@ -89,9 +82,7 @@ def forms_of(thing, is_method):
     """The parameters of each way to call it, or an enum's members."""
     if isinstance(thing, enum.EnumType):
         return ": " + ", ".join(f"`{name}`" for name in thing.__members__) + "."
-    forms, op = [parameters(thing, is_method)], getattr(thing, "op", None)
-    while op := getattr(op, "next_overload", None):
-        forms.append(parameters(op.declaration, is_method))
+    forms = [parameters(overload, is_method) for overload in overloads(thing)]
     return " or ".join(f"`{form}`" for form in dict.fromkeys(forms) if form)
 
 

@@ -6,6 +6,8 @@ import inspect
 import re
 from pathlib import Path
 
+from signatures import parameter_texts
+
 import ctensor
 from ctensor._callables import Function, Method, Operator
 from ctensor._dispatch import View
@@ -58,17 +60,12 @@ COMPILED_MEMBERS = {
 }
 
 
+def annotation_and_default(parameter):
+    return f": {parameter.annotation}{'' if parameter.default is Parameter.empty else ' = ...'}"
+
+
 def definition(name, parameters, returns, is_method):
-    texts, starred = [], False
-    for parameter in parameters:
-        prefix = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}.get(
-            parameter.kind, ""
-        )
-        if parameter.kind is Parameter.KEYWORD_ONLY and not starred:
-            texts.append("*")
-        starred = starred or parameter.kind >= Parameter.VAR_POSITIONAL
-        default = "" if parameter.default is Parameter.empty else " = ..."
-        texts.append(f"{prefix}{parameter.name}: {parameter.annotation}{default}")
+    texts = parameter_texts(parameters, annotation_and_default)
     text = f"({', '.join(['self', *texts[1:]] if is_method else texts)}) -> {returns}: ..."
     # Tensor has methods called int, float, bool and type, which would hide the builtins.
     return f"def {name}" + re.sub(
@@ -99,6 +96,11 @@ def signatures(spelling):
         op = op.next_overload
 
 
+def defined_in(function):
+    """A public function's `__module__` is where it is exported."""
+    return inspect.unwrap(function).__globals__["__name__"]
+
+
 def member_lines(name, member, is_method):
     if is_method and name in COMPILED_MEMBERS:
         return COMPILED_MEMBERS[name]
@@ -110,7 +112,7 @@ def member_lines(name, member, is_method):
             forms if len(forms) == 1 else [line for form in forms for line in ("@overload", form)]
         )
     if not is_method:
-        return [f"from {member.__module__} import {member.__name__} as {name}"]
+        return [f"from {defined_in(member)} import {member.__name__} as {name}"]
     signature = inspect.signature(member)
     return [definition(name, signature.parameters.values(), signature.return_annotation, True)]
 
@@ -143,7 +145,7 @@ def compiled_stub(path):
             ]
         elif inspect.isclass(member) and member.__module__ == module.__name__:
             lines += class_lines(member)
-        elif inspect.isroutine(member) and member.__module__ == module.__name__:
+        elif getattr(member, "__globals__", None) is vars(module):
             signature = inspect.signature(member)
             parameters = [
                 p.replace(annotation=p.annotation if p.annotation in known else "Any")

@@ -14,6 +14,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from signatures import STARS, is_ours, overloads, parameter_texts
+
 import ctensor
 from ctensor.cli._arguments import make_parser
 from ctensor.compat import _pytorch, torch
@@ -28,7 +30,6 @@ MACHINERY = re.compile(
 )
 Kind = inspect.Parameter
 POSITIONAL = (Kind.POSITIONAL_ONLY, Kind.POSITIONAL_OR_KEYWORD)
-STARS = {Kind.VAR_POSITIONAL: "*", Kind.VAR_KEYWORD: "**"}
 
 
 class Parameter(NamedTuple):
@@ -46,10 +47,9 @@ def default_text(value):
 
 def signatures(thing):
     """The parameters of each way to call it. An enum's depend on the version of Python."""
-    overloads, op = [thing], getattr(thing, "op", None)
-    while op := getattr(op, "next_overload", None):
-        overloads.append(op.declaration)
-    for overload in overloads if is_ours(thing) and not isinstance(thing, enum.EnumType) else ():
+    for overload in (
+        overloads(thing) if is_ours(thing) and not isinstance(thing, enum.EnumType) else ()
+    ):
         try:
             parameters = inspect.signature(overload).parameters.values()
         except (TypeError, ValueError):
@@ -59,11 +59,7 @@ def signatures(thing):
 
 def written(parameters):
     kinds = [each.kind for each in parameters]
-    parts = [
-        f"{STARS.get(kind, '')}{name}={default}".rstrip("=") for name, kind, default in parameters
-    ]
-    if Kind.KEYWORD_ONLY in kinds and Kind.VAR_POSITIONAL not in kinds:
-        parts.insert(kinds.index(Kind.KEYWORD_ONLY), "*")
+    parts = parameter_texts(parameters, lambda each: f"={each.default}" if each.default else "")
     if Kind.POSITIONAL_ONLY in kinds:
         parts.insert(kinds.count(Kind.POSITIONAL_ONLY), "/")
     return ", ".join(parts)
@@ -106,10 +102,6 @@ def takes_old_calls(new, old):
             return False
         kept.append(now)
     return all(each.default or each.kind in STARS for each in new if each not in kept)
-
-
-def is_ours(thing):
-    return str(getattr(thing, "__module__", "")).startswith(("ctensor", "torch"))
 
 
 def public_modules(package=ctensor):
