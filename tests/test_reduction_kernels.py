@@ -104,6 +104,16 @@ def test_integers_are_exact(shape, layout, dtype):
         check_positions(x)
 
 
+@pytest.mark.parametrize("shape", [(3, 15), (3, 16), (4, 1030), (2100, 17), (2, 3, 40)], ids=str)
+def test_bools_that_view_other_bytes(shape):
+    values = np.random.default_rng(0).choice(np.uint8([0, 1, 2, 128, 255]), shape)
+    x, truths = ct.from_numpy(values).view(ct.bool), values != 0
+    for dims in dim_sets(x.ndim):
+        assert_array_equal(x.sum(dims).numpy(), truths.sum(dims))
+        assert_array_equal(x.all(dims).view(ct.uint8).numpy(), truths.all(dims))
+        assert_array_equal(x.any(dims).view(ct.uint8).numpy(), truths.any(dims))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("shape", [(1, 1), (32, 10), (3, 130), (130, 19)], ids=str)
 def test_product(shape, dtype):

@@ -136,7 +136,7 @@ class Head {
     bool succeeded = true;
 
   protected:
-    static int64_t lanes_of(Range queries) { return gemm::round_up(queries.count, LANES<T>); }
+    static int64_t lanes_of(Range queries) { return round_up(queries.count, LANES<T>); }
 
     // out = alpha * a @ b, plus what `out` held if it `adds`.
     void multiply(int64_t m, int64_t n, int64_t k, Matrix<const T> a, Matrix<const T> b, Matrix<T> out,

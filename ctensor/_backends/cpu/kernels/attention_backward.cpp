@@ -2,7 +2,6 @@
 #include <atomic>
 
 #include "attention.hpp"
-#include "reduce_lanes.hpp"
 
 namespace ctensor::attention {
 namespace {

@@ -93,7 +93,7 @@ struct Concatenate {
     }
 };
 
-Family family([](Table& table) { add_by_item_size<Concatenate>(table, "concatenate"); });
+const Family family([](Table& table) { add_by_item_size<Concatenate>(table, "concatenate"); });
 
 }  // namespace
 }  // namespace ctensor

@@ -45,8 +45,8 @@ template <class T, int ROWS, int VECTORS>
 
 template <class T, int ROWS>
 void correlate_strip(const Strip<T>& strip) {
-    correlate_tiles<T, ROWS, std::max<int>(gemm::TILE_VECTORS, ceil_div(gemm::SUMS_IN_FLIGHT, ROWS))>(strip,
-                                                                                                      0);
+    constexpr int VECTORS = std::max<int>(gemm::TILE_VECTORS, ceil_div(gemm::SUMS_IN_FLIGHT, ROWS));
+    correlate_tiles<T, ROWS, VECTORS>(strip, 0);
 }
 
 template <class T>
@@ -121,7 +121,7 @@ class Task {
             add_up(images, group, columns, {out, plane, 1});
             return true;
         }
-        add_up(images, group, gemm::round_up(columns, LANES<T>), {sums, pitch, 1});
+        add_up(images, group, round_up(columns, LANES<T>), {sums, pitch, 1});
         for (int64_t image = 0; image < images.count; image++) {
             T* out = correlation.out_at(images.first + image, first);
             outputs.scatter(sums + image * plan.layout.image_pitch, pitch, out, plane, filters.count);

@@ -33,7 +33,7 @@ class Pointwise {
 
         static int64_t rows_of(int64_t count) { return even_block(count, MOST_ROWS); }
         static int64_t columns_of(int64_t count) {
-            return std::min(count, gemm::round_up(even_block(count, MOST_COLUMNS), gemm::PANEL_WIDTH<T>));
+            return std::min(count, round_up(even_block(count, MOST_COLUMNS), gemm::PANEL_WIDTH<T>));
         }
 
         Boxes boxes;

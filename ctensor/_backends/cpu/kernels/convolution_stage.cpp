@@ -39,7 +39,7 @@ void Layout::arrange(const Boxes& boxes, int64_t lanes, int unshared_axes) {
         strand_count *= strands[i].count;
     }
     image_pitch = pitch;
-    strand_pitch = ceil_div(boxes.images * image_pitch, lanes) * lanes;
+    strand_pitch = round_up(boxes.images * image_pitch, lanes);
     // An odd number of vector pairs spreads the channels over all the sets of a cache.
     channel_pitch = (ceil_div(strand_count * strand_pitch, 2 * lanes) | 1) * 2 * lanes;
 }

@@ -38,9 +38,9 @@ class Layout {
 
     void list_term_offsets(int64_t channels, int64_t* offsets) const;
 
+    // Taps that are `taps_apart` share a strand, in which they start `shift` elements apart.
     struct Strands {
-        int64_t count, taps_apart, shift,
-            halo;  // taps that are so far apart share one, `shift` elements apart
+        int64_t count, taps_apart, shift, halo;
     };
 
     std::array<Axis, AXES> axes;

@@ -24,11 +24,6 @@ double work_of(const Geometry& geometry) {
     return geometry.multiply_adds() / LANES<T> * (1 + OVERHEAD / geometry.filters);
 }
 
-// The size of the equal blocks that cover `size`, none above `limit` unless that is zero.
-inline int64_t even_block(int64_t size, int64_t limit) {
-    return limit >= size ? size : ceil_div(size, ceil_div(size, std::max<int64_t>(limit, 1)));
-}
-
 // One of the blocks of `size` that cover `total`. The last may be shorter.
 struct Block {
     Block(int64_t total, int64_t size, int64_t index)
@@ -102,7 +97,7 @@ class Arena {
     void take(T*& part, int64_t count) {
         constexpr int64_t CACHE_LINE = 64;
         if (memory) part = reinterpret_cast<T*>(memory + used);
-        used += ceil_div(count * sizeof(T), CACHE_LINE) * CACHE_LINE;
+        used += round_up(count * sizeof(T), CACHE_LINE);
     }
 
   private:

@@ -26,8 +26,7 @@ class Direct {
             constexpr int64_t STAGE_SIZE = 272 * 1024 / sizeof(T), MOST_TERMS = 288, MOST_FILTERS = 128;
             const int64_t most_channels =
                 std::min(MOST_TERMS / geometry.taps(), STAGE_SIZE / layout.channel_pitch);
-            const int64_t filters =
-                gemm::round_up(even_block(geometry.filters, MOST_FILTERS), PANEL_WIDTH<T>);
+            const int64_t filters = round_up(even_block(geometry.filters, MOST_FILTERS), PANEL_WIDTH<T>);
             block = {even_block(geometry.channels, most_channels), std::min(geometry.filters, filters)};
         }
 
@@ -36,7 +35,7 @@ class Direct {
         WeightBlock block;
     };
 
-    int64_t sums_size() const { return gemm::round_up(terms, TILE_ROWS) * pitch; }
+    int64_t sums_size() const { return round_up(terms, TILE_ROWS) * pitch; }
 
     void write(const T* sums, T* out) const {
         constexpr int64_t ROWS = gemm::TRANSPOSED_ROWS<T>, COLUMNS = gemm::Shuffled<T>::size;
@@ -93,12 +92,12 @@ class Tiles : public Direct<T> {
     };
 
     Tiles(const Geometry& geometry, const Plan& plan, WeightBlock block)
-        : Base(geometry, plan, block, gemm::round_up(block.filters, LANES<T>)),
+        : Base(geometry, plan, block, round_up(block.filters, LANES<T>)),
           most_images(plan.boxes.images) {}
 
     void take_memory(Arena& arena) {
         Base::take_memory(arena);
-        arena.take(packed, gemm::round_up(block.filters, PANEL_WIDTH<T>) * BOX_POSITIONS);
+        arena.take(packed, round_up(block.filters, PANEL_WIDTH<T>) * BOX_POSITIONS);
         arena.take(column_of, BOX_POSITIONS);
     }
 
@@ -250,8 +249,8 @@ struct ConvolveWeightGradient {
     static Status run(Call& call) {
         const Operand &out = call.operands[0], &image = call.operands[1], &features = call.operands[2];
         const Geometry geometry = geometry_of(image, out, features, call.params);
-        return weight_gradient<T>(geometry, image.as<T>(), features.as<T>(), out.as<T>()) ? OK
-                                                                                          : OUT_OF_MEMORY;
+        const bool succeeded = weight_gradient<T>(geometry, image.as<T>(), features.as<T>(), out.as<T>());
+        return succeeded ? OK : OUT_OF_MEMORY;
     }
 };
 

@@ -72,7 +72,7 @@ class Task {
 
     [[nodiscard]] bool run(Block images, int64_t group) {
         encoder.encode(correlation.image_at(images.first, group), images.count, geometry.channels, patches);
-        const int64_t columns = gemm::round_up(images.count * tiles, LANES<T>);
+        const int64_t columns = round_up(images.count * tiles, LANES<T>);
         for (int64_t done = 0; done < filters.count; done += FILTER_BLOCK) {
             const int64_t rows = std::min(FILTER_BLOCK, filters.count - done);
             const int64_t first = group * geometry.filters + filters.first + done;

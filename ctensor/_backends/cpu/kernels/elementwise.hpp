@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "elementwise_driver.hpp"
-#include "reduce_lanes.hpp"
 #include "table.hpp"
 #include "vector_math_extra.hpp"
 

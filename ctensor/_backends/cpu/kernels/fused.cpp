@@ -37,7 +37,9 @@ class Blocks {
         int64_t position[MAX_DIMS];
         position[split] = block % along_split * rows;
         block /= along_split;
-        for (int dim = split - 1; dim >= 0; block /= shape.sizes[dim--]) position[dim] = block % shape.sizes[dim];
+        for (int dim = split - 1; dim >= 0; block /= shape.sizes[dim--]) {
+            position[dim] = block % shape.sizes[dim];
+        }
         std::copy_n(shape.sizes + split, ndim, sizes);
         sizes[0] = std::min(rows, sizes[0] - position[split]);
         for (int k = 0; k < call.operand_count; k++) {

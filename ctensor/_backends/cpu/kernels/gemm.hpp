@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "parallel.hpp"
+
 namespace ctensor::gemm {
 
 // The scratch slots that products use. A kernel that calls `multiply` keeps its own data in the others.
 constexpr int PACKING_SLOT = 3;
 constexpr int PARTIAL_SUMS_SLOT = 2;
-
-constexpr int64_t round_up(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
 template <class T>
 struct Matrix {

@@ -28,11 +28,6 @@ constexpr int64_t SECOND_LEVEL_BLOCK = (REGISTERS == 32 ? 512 : 256) * 1024 / si
 template <class T>
 constexpr int64_t FIRST_LEVEL_BLOCK = 16 * 1024 / sizeof(T);
 
-// The size of the equal blocks, each a multiple of `unit` and about `limit` at most, that cover `size`.
-int64_t even_block(int64_t size, int64_t limit, int64_t unit = 1) {
-    return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), unit);
-}
-
 // `depth` is k, as a constant where it is short enough for its loop to cost more than its terms.
 template <class T, class Depth>
 void multiply_scalars(const Product<T>& product, Depth depth) {

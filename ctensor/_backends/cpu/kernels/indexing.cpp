@@ -333,21 +333,14 @@ template <class T> using ScatterProduct = ScatterWith<T, Accumulate<combine::Pro
 template <class T> using ScatterMaximum = ScatterWith<T, Accumulate<combine::Maximum>>;
 template <class T> using ScatterMinimum = ScatterWith<T, Accumulate<combine::Minimum>>;
 
-template <template <class> class Kernel>
-void add_every_dtype(Table& table, const char* name) {
-    add_floats<Kernel>(table, name);
-    add_integers<Kernel>(table, name);
-    add_bool<Kernel>(table, name);
-}
-
-Family family([](Table& table) {
+const Family family([](Table& table) {
     add_by_item_size<Gather>(table, "gather");
     add_by_item_size<Scatter>(table, "scatter");
-    add_every_dtype<ScatterSum>(table, "scatter_add");
+    add_every_type<ScatterSum>(table, "scatter_add");
     add_wide_int64<ScatterSum>(table, "scatter_add");
-    add_every_dtype<ScatterProduct>(table, "scatter_prod");
-    add_every_dtype<ScatterMaximum>(table, "scatter_amax");
-    add_every_dtype<ScatterMinimum>(table, "scatter_amin");
+    add_every_type<ScatterProduct>(table, "scatter_prod");
+    add_every_type<ScatterMaximum>(table, "scatter_amax");
+    add_every_type<ScatterMinimum>(table, "scatter_amin");
 });
 
 }  // namespace

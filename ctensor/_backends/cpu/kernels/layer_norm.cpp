@@ -80,7 +80,7 @@ struct LayerNormBackward {
     static Status run(Call& call) {
         int64_t count = call.operands[5].sizes[1], length = call.operands[0].numel / count;
         int64_t grain = std::max(ceil_div(TASK_ELEMENTS, length), ceil_div(count, MAX_PIECES));
-        int64_t pieces = ceil_div(count, grain), pitch = ceil_div(length, LANES<T>) * LANES<T>;
+        int64_t pieces = ceil_div(count, grain), pitch = round_up(length, LANES<T>);
         T* totals = scratch<T>(0, pieces * 2 * pitch);
         if (!totals) return OUT_OF_MEMORY;
         parallel_for(count, grain, [&](int64_t begin, int64_t end) {

@@ -86,7 +86,7 @@ struct AdamStep {
     }
 };
 
-Family family([](Table& table) {
+const Family family([](Table& table) {
     add_floats<SgdStep>(table, "sgd_step");
     add_floats<AdamStep>(table, "adam_step");
 });

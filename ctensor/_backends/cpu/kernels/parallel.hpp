@@ -1,4 +1,4 @@
-// Sharing a loop between threads.
+// Cutting a loop into pieces, and sharing those between threads.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +10,12 @@ namespace ctensor {
 extern const Runtime* runtime;
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t size, int64_t unit) { return ceil_div(size, unit) * unit; }
+
+// The size of the equal blocks, each a multiple of `unit` and about `limit` at most, that cover `size`.
+inline int64_t even_block(int64_t size, int64_t limit, int64_t unit = 1) {
+    return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, std::max<int64_t>(limit, 1))), unit);
+}
 
 template <class Task>
 void parallel_tasks(int64_t count, const Task& task) {

@@ -6,7 +6,7 @@
 
 #include "../../formulas_pooling.hpp"
 #include "parallel.hpp"
-#include "reduce_lanes.hpp"
+#include "simd.hpp"
 #include "table.hpp"
 
 namespace ctensor::pooling {

@@ -232,17 +232,17 @@ Status randperm(Call& call) {
 
 // Integer dtypes too are built for each instruction set, since the generator is most of their cost.
 template <template <class> class Kernel>
-void add_every_dtype(Table& table, const char* name) {
+void add_for_all(Table& table, const char* name) {
     add_for<Kernel, bool, uint8_t, int8_t, int16_t, int32_t, int64_t>(table, name);
     add_for<Kernel, Float16, BFloat16, float, double>(table, name);
 }
 
-Family family([](Table& table) {
+const Family family([](Table& table) {
     add_for<Uniform, Float16, BFloat16, float, double>(table, "uniform");
     add_for<Normal, Float16, BFloat16, float, double>(table, "normal");
     add_floats<Exponential>(table, "exponential");
-    add_every_dtype<Bernoulli>(table, "bernoulli");
-    add_every_dtype<RandomIntegers>(table, "random_integers");
+    add_for_all<Bernoulli>(table, "bernoulli");
+    add_for_all<RandomIntegers>(table, "random_integers");
     table.push_back({"randperm", INT64, randperm});
 });
 

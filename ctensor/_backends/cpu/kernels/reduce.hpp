@@ -135,6 +135,10 @@ class Reduction {
 
     void fold_segment(State* states, const Tile& tile, const Segment& segment) const {
         constexpr bool HAS_VECTORS = !Op::IS_SCALAR;
+        if constexpr (sizeof(In) == 1 && !Op::NEEDS_POSITIONS) {
+            const bool fills_vectors = plan.across && plan.is_dense && tile.width >= LANES<uint8_t>;
+            if (fills_vectors) return fold_byte_rows(states, tile, segment);
+        }
         if (plan.across && plan.is_dense) fold_across<HAS_VECTORS>(states, tile, segment);
         else if (plan.across) fold_across<false>(states, tile, segment);
         else if (plan.is_dense) fold_along<HAS_VECTORS>(states, tile, segment);
@@ -202,6 +206,17 @@ class Reduction {
         states[whole] = rows.is_first ? state : merge(states[whole], state);
     }
 
+    // Bytes have no Pack to hold neighbouring outputs, but compilers vectorise a loop along each row.
+    CTENSOR_HOT_LOOP void fold_byte_rows(State* __restrict states, const Tile& tile,
+                                         const Segment& segment) const {
+        const int64_t width = tile.width, stride = plan.reduced.inner().stride;
+        if (segment.is_first) std::fill_n(states, width, reducer.neutral());
+        for (int64_t row = 0, rows = segment.length; row < rows; row++) {
+            const In* bytes = segment.input + row * stride;
+            for (int64_t i = 0; i < width; i++) states[i] = merge(states[i], read<true>(bytes + i, 1));
+        }
+    }
+
     template <bool IS_DENSE>
     static Pack read(const In* from, int64_t stride, int64_t count = WIDTH) {
         // A view of other bytes as bool can hold more than 0 and 1.
@@ -252,13 +267,6 @@ class Reduction {
 template <class Op>
 Status reduce(const Call& call, const Op& reducer = {}) {
     return Reduction<Op>(call, reducer).run();
-}
-
-template <template <class> class Kernel>
-void add_every_type(Table& table, const char* name) {
-    add_floats<Kernel>(table, name);
-    add_integers<Kernel>(table, name);
-    add_bool<Kernel>(table, name);
 }
 
 }  // namespace ctensor

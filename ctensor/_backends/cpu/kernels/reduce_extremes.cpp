@@ -35,8 +35,8 @@ Pack choose(Mask mask, Pack if_true, Pack if_false) {
     else return xsimd::select(mask, if_true, if_false);
 }
 
-template <class T, class Order>
-struct Extreme : Reducer<T, T, PackOf<T>> {
+template <class T, class Order, class Out = T>
+struct Extreme : Reducer<T, Out, PackOf<T>> {
     using Pack = PackOf<T>;
 
     static Pack neutral() { return Order::template WORST<T>; }
@@ -44,6 +44,10 @@ struct Extreme : Reducer<T, T, PackOf<T>> {
 
     static Status run(Call& call) { return reduce<Extreme>(call); }
 };
+
+// Bools are compared as the bytes that they are, which compilers vectorise. Only the result is converted.
+template <class Order>
+struct Extreme<bool, Order> : Extreme<uint8_t, Order, bool> {};
 
 // `out` is int64: the position of the first winner, counted through the reduced dims in row-major order.
 template <class T, class Order, class Pack = PackOf<T>,

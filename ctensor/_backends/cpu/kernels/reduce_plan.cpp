@@ -1,3 +1,4 @@
+// Ordering and joining the axes of a reduction, and cutting it into units of work.
 #include "reduce_plan.hpp"
 
 #include <algorithm>

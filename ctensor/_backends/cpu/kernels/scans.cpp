@@ -82,21 +82,13 @@ template <class T> using Recurrence = Scan<scans::Recurrence<T>, T, T>;
 template <class T> using RunningArgMax = Scan<scans::ArgMax<T>, T, int64_t>;
 template <class T> using RunningArgMin = Scan<scans::ArgMin<T>, T, int64_t>;
 
-template <template <class> class Kernel>
-void add_numbers(Table& table, const char* name) {
-    add_floats<Kernel>(table, name);
-    add_integers<Kernel>(table, name);
-}
-
 const Family family([](Table& table) {
     add_numbers<CumSum>(table, "cumsum");
     add_numbers<CumProd>(table, "cumprod");
     add_floats<LogCumSumExp>(table, "logcumsumexp");
     add_floats<Recurrence>(table, "recurrence");
-    add_numbers<RunningArgMax>(table, "running_argmax");
-    add_numbers<RunningArgMin>(table, "running_argmin");
-    add_bool<RunningArgMax>(table, "running_argmax");
-    add_bool<RunningArgMin>(table, "running_argmin");
+    add_every_type<RunningArgMax>(table, "running_argmax");
+    add_every_type<RunningArgMin>(table, "running_argmin");
 });
 
 }  // namespace

@@ -42,11 +42,7 @@ struct SearchSorted {
     }
 };
 
-const Family family([](Table& table) {
-    add_floats<SearchSorted>(table, "searchsorted");
-    add_integers<SearchSorted>(table, "searchsorted");
-    add_bool<SearchSorted>(table, "searchsorted");
-});
+const Family family([](Table& table) { add_every_type<SearchSorted>(table, "searchsorted"); });
 
 }  // namespace
 }  // namespace ctensor

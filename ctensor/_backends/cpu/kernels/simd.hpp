@@ -1,8 +1,11 @@
-// The widest vectors of the instruction set being built, and loads and stores of part of one.
+// The widest vectors of the instruction set being built, and loads and stores that are partial or strided.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include <xsimd/xsimd.hpp>
 
@@ -32,6 +35,12 @@ XSIMD_INLINE batch<double> fnma(const batch<double>& x, const batch<double>& y, 
 
 }  // namespace xsimd::kernel
 #endif
+
+#define CTENSOR_INLINE inline __attribute__((always_inline))
+
+// For a function that holds an inner loop. It is compiled once, and all that it calls is inlined, which
+// the compiler's own limits on growth would otherwise stop part of the way.
+#define CTENSOR_HOT_LOOP [[gnu::noinline, gnu::flatten]]
 
 namespace ctensor {
 
@@ -98,5 +107,51 @@ class Lanes {
     int64_t count;
     xsimd::batch_bool<T> mask;
 };
+
+// The vector whose lane i is lane(i). Compilers turn this into the best shuffle or inserts they know.
+template <class T, class Lane, size_t... I>
+XSIMD_INLINE Vec<T> from_lanes(const Lane& lane, std::index_sequence<I...>) {
+    return typename Vec<T>::register_type{lane(I)...};
+}
+
+template <class T, class Lane>
+XSIMD_INLINE Vec<T> from_lanes(const Lane& lane) {
+    return from_lanes<T>(lane, std::make_index_sequence<LANES<T>>());
+}
+
+// Reads `count` elements that lie `stride` apart. The other lanes repeat the last of them.
+template <class T>
+XSIMD_INLINE Vec<T> gather(const T* from, int64_t stride, int64_t count = LANES<T>) {
+    return from_lanes<T>([=](int64_t lane) { return from[std::min(lane, count - 1) * stride]; });
+}
+
+// The two loads overlap by one element, so as not to pass the last that is wanted.
+template <class T, size_t... I>
+XSIMD_INLINE Vec<T> load_every_other(const T* from, std::index_sequence<I...>) {
+    Vec<T> low = load(from), high = load(from + LANES<T> - 1);
+#ifdef __clang__
+    return __builtin_shufflevector(low.data, high.data, (2 * I + 2 * I / LANES<T>)...);
+#else
+    using Lane = xsimd::as_unsigned_integer_t<T>;
+    typedef Lane Choice __attribute__((vector_size(sizeof(Vec<T>))));
+    return __builtin_shuffle(low.data, high.data, Choice{Lane(2 * I + 2 * I / LANES<T>)...});
+#endif
+}
+
+template <class T>
+XSIMD_INLINE Vec<T> load_every_other(const T* from) {
+    return load_every_other(from, std::make_index_sequence<LANES<T>>());
+}
+
+// Writes the first `count` lanes `stride` apart, converted to Out.
+template <class Out, class T>
+XSIMD_INLINE void scatter(Out* to, int64_t stride, int64_t count, Vec<T> value) {
+    if constexpr (std::is_same_v<Out, T>) {
+        if (stride == 1 && count == LANES<T>) return store(to, value);
+    }
+    T lanes[LANES<T>];
+    store(lanes, value);
+    for (int64_t lane = 0; lane < count; lane++) to[lane * stride] = Out(lanes[lane]);
+}
 
 }  // namespace ctensor

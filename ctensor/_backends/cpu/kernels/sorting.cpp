@@ -64,7 +64,9 @@ template <class Word>
 [[gnu::noinline]] void sort_by_bytes(int64_t* out, Entry<Word>* entries, Entry<Word>* spare, int64_t length) {
     auto [least, range] = least_and_range(entries, length);
     for (int shift = 0;; range >>= 8, shift += 8) {
-        auto byte_of = [least = least, shift](Entry<Word> entry) { return uint8_t((entry.key - least) >> shift); };
+        auto byte_of = [least = least, shift](Entry<Word> entry) {
+            return uint8_t((entry.key - least) >> shift);
+        };
         Word starts[256] = {}, total = 0;
         for (int64_t i = 0; i < length; i++) starts[byte_of(entries[i])]++;
         for (Word& start : starts) total += std::exchange(start, total);

@@ -120,9 +120,8 @@ struct SampledProduct {
     }
 };
 
-Family family([](Table& table) {
-    add_floats<SparseProduct>(table, "sparse_product");
-    add_integers<SparseProduct>(table, "sparse_product");
+const Family family([](Table& table) {
+    add_numbers<SparseProduct>(table, "sparse_product");
     add_floats<SampledProduct>(table, "sampled_product");
 });
 

@@ -63,6 +63,18 @@ void add_bool(Table& table, const char* name) {
     if constexpr (IS_BASELINE) add_for<Kernel, bool>(table, name);
 }
 
+template <template <class> class Kernel>
+void add_numbers(Table& table, const char* name) {
+    add_floats<Kernel>(table, name);
+    add_integers<Kernel>(table, name);
+}
+
+template <template <class> class Kernel>
+void add_every_type(Table& table, const char* name) {
+    add_numbers<Kernel>(table, name);
+    add_bool<Kernel>(table, name);
+}
+
 // Each .cpp file in this folder holds one of these at namespace scope, which fills the table.
 struct Family {
     explicit Family(void (*add_kernels)(Table&));

@@ -9,8 +9,6 @@
 #include "simd.hpp"
 #include "vector_math_constants.hpp"
 
-#define CTENSOR_INLINE inline __attribute__((always_inline))
-
 namespace ctensor {
 namespace math {
 
