@@ -29,7 +29,13 @@ cdef class Function:
         enable_vectorcall(self, &self.entry, isinstance(self, Method))
 
     def __repr__(self) -> str:
-        return f"<op {self.__qualname__}>"
+        # This is all that `help` shows of the signature. It would show more of a callable with
+        # `__get__`, but an Enum would then take an op for a method and not for a member.
+        import inspect
+
+        parameters = inspect.signature(self.op.declaration).parameters.values()
+        bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+        return f"<op {self.__qualname__}{bare}>"
 
     def __reduce__(self) -> str:
         return self.__qualname__
