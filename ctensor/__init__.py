@@ -25,6 +25,7 @@ from ctensor.dtypes import *
 from ctensor.grad_mode import *
 from ctensor.layouts import *
 from ctensor.ops import *
+from ctensor.ops._declare import claim_functions as _claim_functions
 from ctensor.ops.legacy import *
 from ctensor.ops.raw_memory import UntypedStorage
 from ctensor.options import *
@@ -46,6 +47,7 @@ __all__ += layouts.__all__
 __all__ += ops.__all__
 __all__ += ops.legacy.__all__
 __all__ += options.__all__
+_claim_functions(globals())
 
 _LAZY_MODULES = (
     "amp",

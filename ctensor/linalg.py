@@ -3,6 +3,7 @@
 Factorisations and solvers take float32 or float64, and run on the CPU whatever the device.
 """
 
+from ctensor.ops._declare import claim_functions as _claim_functions
 from ctensor.ops.linalg._checks import LinAlgError
 from ctensor.ops.linalg.cholesky import linalg_cholesky as cholesky
 from ctensor.ops.linalg.cholesky import linalg_cholesky_ex as cholesky_ex
@@ -50,3 +51,4 @@ __all__ = [
     "solve_triangular", "svd", "svdvals", "tensorinv", "tensorsolve", "vander", "vecdot",
     "vector_norm",
 ]  # fmt: skip
+_claim_functions(globals())

@@ -1,5 +1,6 @@
 """Special functions, under SciPy's names."""
 
+from ctensor.ops._declare import claim_functions as _claim_functions
 from ctensor.ops.activations import sigmoid as expit
 from ctensor.ops.arithmetic import round
 from ctensor.ops.classification import log_softmax, softmax
@@ -20,3 +21,4 @@ __all__ = [
     "logsumexp", "multigammaln", "ndtr", "ndtri", "polygamma", "psi", "round", "sinc", "softmax",
     "xlog1py", "xlogy", "zeta",
 ]  # fmt: skip
+_claim_functions(globals())

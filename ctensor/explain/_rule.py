@@ -159,7 +159,7 @@ def _of_plain_function(function: Callable[..., Any]) -> Derivation:
     name = function.__name__
     if not inspect.isfunction(inspect.unwrap(function)):
         return Derivation(name, f"It is compiled. {_COMPOSITE}")
-    is_ours = function.__module__.startswith("ctensor.")
+    is_ours = function.__module__.partition(".")[0] == "ctensor"
     namesakes = tuple(_of_op(op) for op in OPS if is_ours and op.name == name.rstrip("_"))
     plain = _derivation(name, function, _COMPOSITE, [], defines=True)
     return dataclasses.replace(plain, others=namesakes)

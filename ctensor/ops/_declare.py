@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, Protocol, TypeVar, cast
 
 from ctensor._callables import Function, Method, Operator
@@ -68,6 +69,7 @@ OPS: list[Op] = []
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 METHODS: dict[str, Any] = {}
 RENAMED_NODES: dict[Op, str] = {}  # for `explain.rule`: each `node=` that is a fixed name
+_CLAIMANTS: set[str] = set()
 
 
 def zero(grad: Tensor) -> Tensor:
@@ -84,7 +86,23 @@ def op_of(function: Callable[..., Any]) -> Op:
     return cast(Function, function).op
 
 
+def claim_functions(namespace: dict[str, Any]) -> None:
+    """Have the functions that a module exports pickle by its name, and not by their file's.
+
+    One that several modules export stays with the first.
+    """
+    for name in namespace["__all__"]:
+        member = namespace[name]
+        if callable(member) and not isinstance(member, type):
+            is_alias = name != member.__name__ and namespace.get(member.__name__) is member
+            if not is_alias and member.__module__ not in _CLAIMANTS:
+                member.__module__, member.__qualname__ = namespace["__name__"], name
+    _CLAIMANTS.add(namespace["__name__"])
+
+
 def attach(name: str, member: Any) -> None:
+    if isinstance(member, (Method, FunctionType)) and member.__module__ != "ctensor":
+        member.__module__, member.__qualname__ = "ctensor", f"Tensor.{name}"
     METHODS[name] = member
     setattr(Tensor, name, member)
 
@@ -114,7 +132,6 @@ def _spelled(spelling: Function, name: str) -> Function:
     spelling.__annotations__ = declaration.__annotations__
     spelling.__name__ = spelling.__qualname__ = name
     if isinstance(spelling, Method):
-        spelling.__module__, spelling.__qualname__ = "ctensor", f"Tensor.{name}"
         attach(name, spelling)
     return spelling
 

@@ -128,7 +128,7 @@ def _attach_cast(name: str, dtype: DType) -> None:
             return self if self.dtype is dtype else to_copy(self, dtype)
         return to(self, dtype, memory_format=memory_format)
 
-    cast.__name__, cast.__qualname__, cast.__doc__ = name, f"Tensor.{name}", f"`to({dtype.name})`."
+    cast.__name__, cast.__doc__ = name, f"`to({dtype.name})`."
     attach(name, cast)
 
 

@@ -25,7 +25,7 @@ def _attach_in_place(view_name: str) -> None:
         _restride.check_changeable(self, name)
         return _restride.become(self, view(self, *args, **kwargs), name)
 
-    in_place.__name__, in_place.__qualname__ = name, f"Tensor.{name}"
+    in_place.__name__ = name
     in_place.__doc__ = f"Become what `{view_name}` would return."
     attach(name, in_place)
 

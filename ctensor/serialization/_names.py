@@ -41,7 +41,9 @@ TENSOR_GLOBALS |= {
     "torch.torch_version.TorchVersion": str,
 }
 
-_MIRRORED = ("amp", "autograd", "cuda", "distributions", "nn", "optim", "utils")
+_MIRRORED = (
+    "amp", "autograd", "cuda", "distributions", "linalg", "nn", "optim", "sparse", "special", "utils",
+)  # fmt: skip
 _HOMES_OF_FUNCTIONS = ("ctensor", "ctensor.nn.functional")
 _COMPILED_MODULES = {"torch._C._nn": "torch.nn.functional", "torch._C": "torch"}
 
@@ -51,7 +53,7 @@ def pytorch_name(value: Any) -> tuple[str, str] | None:
     if id(value) in _WRITTEN_AS:
         module, _, name = _WRITTEN_AS[id(value)].rpartition(".")
         return module, name
-    module, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+    module, name = getattr(value, "__module__", None) or "", getattr(value, "__qualname__", "")
     parts = module.split(".")
     if parts[0] != "ctensor":
         return None

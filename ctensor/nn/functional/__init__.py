@@ -28,6 +28,7 @@ from ctensor.nn.functional.margins import *
 from ctensor.nn.functional.normalization import *
 from ctensor.nn.functional.pooling import *
 from ctensor.nn.functional.upsampling import *
+from ctensor.ops._declare import claim_functions as _claim_functions
 
 __all__: list[str] = []
 __all__ += activations.__all__
@@ -43,3 +44,4 @@ __all__ += margins.__all__
 __all__ += normalization.__all__
 __all__ += pooling.__all__
 __all__ += upsampling.__all__
+_claim_functions(globals())
