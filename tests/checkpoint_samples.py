@@ -4,8 +4,13 @@
 `everything(torch, sparse=False)`, saved with `_use_new_zipfile_serialization=False`.
 """
 
+import io
 from collections import Counter, OrderedDict
+from pathlib import Path
 
+import ctensor as ct
+
+STORED = Path(__file__).with_name("stored")
 DTYPES = [
     "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64",
 ]  # fmt: skip
@@ -58,3 +63,10 @@ def assert_is_everything(loaded, lib, sparse=True):
     assert first is second and first.is_leaf and first.data_ptr() == detached.data_ptr()
     loaded["views"][0].fill_(7)
     assert all((view == 7).all() for view in loaded["views"])
+
+
+def saved(value, **options):
+    file = io.BytesIO()
+    ct.save(value, file, **options)
+    file.seek(0)
+    return file

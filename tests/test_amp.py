@@ -5,13 +5,13 @@ from collections import OrderedDict
 from types import SimpleNamespace
 
 import pytest
+from op_samples.declared import ALL_OPS
 
 import ctensor as ct
 from ctensor import amp, nn
 from ctensor.amp.autocast_mode import autocast_names
 from ctensor.autograd import forward_ad
 from ctensor.nn import functional as F
-from ctensor.ops._declare import OPS
 from ctensor.utils.checkpoint import checkpoint
 
 
@@ -29,8 +29,7 @@ def test_products_are_lowered_and_losses_widened():
 
 
 def test_the_policy_names_only_ops_that_exist():
-    assert ct.linalg.solve
-    assert autocast_names <= {op.name for op in OPS}
+    assert autocast_names <= {op.name for op in ALL_OPS}
 
 
 def test_what_autocast_leaves_alone():

@@ -5,12 +5,12 @@ import linecache
 
 import pytest
 from explained_programs import PROGRAMS, Cube, custom_function
+from op_samples.declared import ALL_OPS
 
 import ctensor as ct
 from ctensor import explain
 from ctensor.explain._description import number_nodes
 from ctensor.nn import functional as F
-from ctensor.ops._declare import OPS
 
 
 def is_at_its_line(rule):
@@ -32,7 +32,7 @@ def test_every_spelling_of_an_op_gives_its_rules():
 
 
 def test_every_declared_rule_is_found_whole():
-    for op in OPS:
+    for op in ALL_OPS:
         found = explain.rule(op)
         assert len(found.rules) >= len(op.derivative.rules if op.derivative else [])
         for rule in filter(None, (*found.rules, found.definition, *found.helpers)):

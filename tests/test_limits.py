@@ -10,9 +10,9 @@ import zipfile
 import zlib
 
 import pytest
+from forged_checkpoints import BAD_FILES, call, plain, program, tensor, zipped
+from forged_traces import START, saved, with_manifest
 from scarce_memory import address_space, capped, in_child, needs_cap
-from test_bad_checkpoints import BAD_FILES, call, plain, program, tensor, zipped
-from test_trace_files import START, saved, with_manifest
 
 import ctensor as ct
 from ctensor.nn import functional as F

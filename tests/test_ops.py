@@ -2,9 +2,9 @@
 
 import operator
 
-import pytest
 from op_samples import ENTRIES
 from op_samples.arguments import LAYOUTS, find
+from op_samples.declared import DENSE_OPS
 from op_samples.derivatives import (
     backward_pass,
     check_forward,
@@ -12,15 +12,22 @@ from op_samples.derivatives import (
     gradients,
     random_like,
 )
+from op_samples.forms import (
+    OPERATORS,
+    as_function,
+    each,
+    in_place_forms,
+    op_of,
+    spellings,
+    takes_out,
+)
 from op_samples.table import TOLERANCES, assert_same, on_a_copy, outputs_of, plain
 
 import ctensor as ct
-import ctensor.nn.functional
-import ctensor.special
 from ctensor._callables import Function
-from ctensor.ops._declare import FUNCTIONS, METHODS, OPS
+from ctensor.ops._declare import FUNCTIONS, METHODS
 
-DENSE_OPS = {op.name: op for op in OPS if "sparse" not in op.declaration.__module__}
+BY_NAME = {op.name: op for op in DENSE_OPS}
 TESTED_ELSEWHERE = {
     "test_linalg.py": {
         "cholesky_factor",
@@ -62,63 +69,12 @@ TESTED_ELSEWHERE = {
     "test_raw_memory.py": {"view_dtype"},
     "test_optim.py": {"sgd_step", "adam_step"},
 }
-OPERATORS = {
-    "add": "add", "sub": "sub", "mul": "mul", "div": "truediv", "floor_divide": "floordiv",
-    "remainder": "mod", "pow": "pow", "neg": "neg", "positive": "pos", "abs": "abs", "eq": "eq",
-    "ne": "ne", "lt": "lt", "le": "le", "gt": "gt", "ge": "ge", "bitwise_and": "and",
-    "bitwise_or": "or", "bitwise_xor": "xor", "bitwise_not": "invert", "matmul": "matmul",
-    "bitwise_left_shift": "lshift", "bitwise_right_shift": "rshift",
-}  # fmt: skip
-TAKE_INPLACE = ("nn.functional.relu", "nn.functional.leaky_relu", "nn.functional.silu")
 ONE_OF_EACH_KIND = ("bool", "int32", "float16", "float64")
-
-
-def each(wanted=lambda entry: True):
-    return pytest.mark.parametrize("entry", list(filter(wanted, ENTRIES)), ids=str)
 
 
 def is_differentiable(entry):
     samples = entry.samples(["float64"])
     return entry.smooth and any(dtype == "float64" for s in samples for dtype, _ in s.expected())
-
-
-def op_of(entry):
-    return getattr(operator.attrgetter(entry.name)(ct), "op", None)
-
-
-def takes_out(entry):
-    return entry.name in FUNCTIONS and op_of(entry) and entry.name not in ("equal", "allclose")
-
-
-def spellings(entry, table, in_place=False):
-    return [
-        spelling
-        for name, spelling in table.items()
-        if isinstance(spelling, Function) and not name.startswith("__")
-        if spelling.op is op_of(entry) and spelling.in_place == in_place
-    ]
-
-
-def in_place_forms(sample):
-    """Those that can take this call, whose result must fit its first argument."""
-    entry, (args, kwargs) = sample.entry, sample.arguments(ct)
-    forms = spellings(entry, METHODS, in_place=True)
-    if entry.name in OPERATORS and not kwargs and f"__i{OPERATORS[entry.name]}__" in METHODS:
-        forms.append(getattr(operator, f"__i{OPERATORS[entry.name]}__"))
-    if entry.name in TAKE_INPLACE:
-        forms.append(lambda *args: entry.function(ct)(*args, inplace=True))
-    if not forms or not isinstance(args[0], ct.Tensor):
-        return []
-    result = sample.run(ct)
-    fits = result.shape == args[0].shape and ct.can_cast(result.dtype, args[0].dtype)
-    return forms if fits else []
-
-
-def as_function(sample, form=None):
-    def function(inputs):
-        return [y for y in outputs_of(sample.run(ct, inputs, form)) if y.is_floating_point()]
-
-    return function
 
 
 def check_each_form(entry, check, layouts=("contiguous",)):
@@ -131,7 +87,7 @@ def check_each_form(entry, check, layouts=("contiguous",)):
 def test_every_op_has_samples():
     sampled = {op_of(entry).name for entry in ENTRIES if op_of(entry)}
     sampled |= {entry.runs for entry in ENTRIES if entry.runs}
-    assert set(DENSE_OPS) == sampled.union(*TESTED_ELSEWHERE.values())
+    assert set(BY_NAME) == sampled.union(*TESTED_ELSEWHERE.values())
 
 
 @each()
@@ -150,7 +106,7 @@ def test_other_spellings(entry):
     for sample in entry.samples(ONE_OF_EACH_KIND):
         forms = spellings(entry, FUNCTIONS) + spellings(entry, METHODS)
         if entry.runs:
-            forms.append(Function(DENSE_OPS[entry.runs]))
+            forms.append(Function(BY_NAME[entry.runs]))
         if entry.name in OPERATORS and not isinstance(sample.call[-1], dict):
             forms.append(getattr(operator, f"__{OPERATORS[entry.name]}__"))
         with sample:

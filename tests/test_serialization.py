@@ -8,18 +8,15 @@ import stat
 import threading
 import zipfile
 from collections import OrderedDict
-from pathlib import Path
 
 import numpy as np
 import pytest
-from checkpoint_samples import DTYPES, assert_is_everything, everything
+from checkpoint_samples import DTYPES, STORED, assert_is_everything, everything, saved
 
 import ctensor as ct
 from ctensor import nn, serialization
 from ctensor.compat import torch
 from ctensor.serialization import CheckpointError, load_safetensors, save_safetensors
-
-STORED = Path(__file__).with_name("stored")
 
 
 class Marked(ct.Tensor):
@@ -29,13 +26,6 @@ class Marked(ct.Tensor):
 class Settings:
     def __init__(self, rate):
         self.rate = rate
-
-
-def saved(value, **options):
-    file = io.BytesIO()
-    ct.save(value, file, **options)
-    file.seek(0)
-    return file
 
 
 def repacked(file, edit=lambda data: data, compression=zipfile.ZIP_STORED):

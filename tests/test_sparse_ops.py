@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from op_samples.declared import SPARSE_OPS
 from sparse_samples import KINDS, SAMPLES, SHAPE, evaluate, operands
 
 import ctensor as ct
-from ctensor.ops._declare import OPS
 from ctensor.ops.sparse import forms
 
 
@@ -99,7 +99,7 @@ def test_the_samples_reach_every_sparse_form_and_primitive(monkeypatch):
                 if (node := waiting.pop()) is not None:
                     reached.add(getattr(getattr(node, "derivative", None), "op_name", None))
                     waiting += [earlier for earlier, _ in node.next_functions]
-    declared = [op for op in OPS if "sparse" in op.declaration.__module__ and op.derivative]
+    declared = [op for op in SPARSE_OPS if op.derivative]
     in_training_tests = {"sgd_step", "sparse_embedding"}
     assert {op.name for op in (*forms.FORMS, *declared)} - reached == in_training_tests
 

@@ -5,17 +5,15 @@ Each file holds what that release computed from it. Traces are in test_trace_fil
 
 import copy
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
-from checkpoint_samples import DTYPES, assert_is_everything, everything, summary
+from checkpoint_samples import DTYPES, STORED, assert_is_everything, everything, summary
 
 import ctensor as ct
 from ctensor import nn
 from ctensor.serialization import load_safetensors, save_safetensors
 
-STORED = Path(__file__).with_name("stored")
 OPTIMIZERS = ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad"]
 
 

@@ -2,24 +2,20 @@
 
 import copy
 import io
-import json
 import pickle
-import runpy
 import struct
 import zipfile
-import zlib
 from collections import namedtuple
-from pathlib import Path
 
+import pin_kinds
 import pytest
+from checkpoint_samples import STORED
+from forged_traces import START, saved, with_manifest
 
 import ctensor as ct
 from ctensor import jit, nn
 from ctensor.compat import torch
 from ctensor.serialization import CheckpointError
-
-STORED = Path(__file__).parent / "stored"
-START = 12  # of the first record
 
 Scores = namedtuple("Scores", "best rest")
 
@@ -49,12 +45,6 @@ class Tagger(nn.Module):
 
 def traced_tagger():
     return jit.trace(Tagger().eval(), ({"ids": ct.zeros(2, 1, dtype=ct.int64)}, "scores"))
-
-
-def saved(traced, **options):
-    file = io.BytesIO()
-    traced.save(file, **options)
-    return file.getvalue()
 
 
 def loaded(data, **options):
@@ -88,8 +78,7 @@ def test_file_from_the_first_release_runs():
 
 def test_no_kind_that_a_file_may_name_has_changed():
     """A kind may gain parameters at its end, with defaults."""
-    tool = runpy.run_path(str(Path(__file__).parent.parent / "tools/pin_kinds.py"))
-    now = tool["lines_of"](tool["trace_kinds"]())
+    now = pin_kinds.lines_of(pin_kinds.trace_kinds())
     pinned = (STORED / "trace-kinds.txt").read_text().splitlines()
     for line in set(pinned) - now:
         assert any(new.startswith(f"{line} ") for new in now), f"saved traces need: {line}"
@@ -177,15 +166,6 @@ def test_other_files_are_named(data):
             loaded(other)
     with pytest.raises(CheckpointError, match=r"use ctensor\.jit\.load"):
         ct.load(io.BytesIO(data))
-
-
-def with_manifest(data, change):
-    (length,) = struct.unpack_from("<Q", data, START)
-    manifest = json.loads(data[START + 8 :][:length])
-    change(manifest)
-    text = json.dumps(manifest).encode()
-    record = struct.pack("<Q", len(text)) + text + struct.pack("<I", zlib.crc32(text))
-    return data[:START] + record + data[START + 12 + length :]
 
 
 def replacing_in_graph(old, new):

@@ -4,50 +4,19 @@ import math
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
+from against_the_cpu import SPECIAL, assert_same, check, numbers
+from planning import H100, operand
 
 import ctensor as ct
-from ctensor._backends.cuda import compiler, planners  # noqa: F401
+from ctensor._backends.cuda import compiler
 from ctensor._backends.cuda.plan import (
     PLANNERS,
-    Address,
-    Hardware,
-    Operand,
     Request,
-    row_major_strides,
 )
 from ctensor._backends.cuda.planners.copy import plan_copy
 from ctensor._backends.cuda.planners.elementwise import LARGE, plan_formula
 from ctensor._backends.cuda.planners.layout import divisor_words
-
-H100 = Hardware(0, "H100", (9, 0), 132, 80 << 30)
-SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 300.7, -7e4, 3e9, 1e19, math.inf, -math.inf, math.nan]
-
-
-def numbers(shape, dtype=ct.float32, seed=0):
-    return ct.from_numpy(np.random.default_rng(seed).integers(-9, 10, shape)).to(dtype)
-
-
-def assert_same(found, expected, rtol=0):
-    assert found.is_cuda and (found.dtype, found.shape) == (expected.dtype, expected.shape)
-    wide = ct.float64 if found.is_floating_point() else ct.int64
-    found, expected = found.cpu().to(wide).numpy(), expected.to(wide).numpy()
-    if rtol:
-        np.testing.assert_allclose(found, expected, rtol=rtol)
-    else:
-        np.testing.assert_array_equal(found, expected)
-    assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
-
-
-def check(function, *tensors, rtol=0):
-    """Views are taken inside `function`, so that both devices see the same strides and offsets."""
-    found = function(*(tensor.cuda() for tensor in tensors))
-    assert_same(found, function(*(tensor.clone() for tensor in tensors)), rtol)
-
-
-def operand(shape, strides=None, dtype=ct.float32):
-    return Operand(Address(0), dtype, shape, strides or row_major_strides(shape), True)
 
 
 def test_every_elementwise_kernel_of_the_cpu_has_the_same_formula():

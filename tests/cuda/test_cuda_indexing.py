@@ -2,20 +2,12 @@
 
 import numpy as np
 import pytest
-from test_cuda_elementwise import H100, assert_same, check, numbers, operand
+from against_the_cpu import assert_same, check, indices, numbers
+from planning import operand, plan
 
 import ctensor as ct
 from ctensor._backends.cuda import compiler
-from ctensor._backends.cuda.plan import PLANNERS, Request
 from ctensor._backends.kernel import Kernel
-
-
-def indices(shape, limit, low=0):
-    return ct.from_numpy(np.random.default_rng(2).integers(low, limit, shape))
-
-
-def plan(kernel, dtype, operands, params=()):
-    return PLANNERS[kernel, dtype][0](Request(dtype, operands, params, H100))
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2])

@@ -3,8 +3,8 @@
 import pytest
 from op_samples.arguments import FLOATS, LAYOUTS, find
 from op_samples.derivatives import gradients, random_like
+from op_samples.forms import as_function, each, in_place_forms, takes_out
 from op_samples.table import TOLERANCES, assert_same, outputs_of, plain
-from test_ops import as_function, each, in_place_forms, takes_out
 
 import ctensor as ct
 from ctensor.autograd import forward_ad

@@ -3,9 +3,9 @@
 import math
 
 import pytest
-from test_cuda_elementwise import SPECIAL, check, numbers, operand
-from test_cuda_indexing import indices, plan
-from test_sampling import DISTRIBUTIONS, REFUSALS, check_moments
+from against_the_cpu import SPECIAL, check, indices, numbers
+from planning import operand, plan
+from sampler_samples import DISTRIBUTIONS, REFUSALS, check_moments
 
 import ctensor as ct
 from ctensor._backends.cuda import compiler

@@ -1,8 +1,7 @@
 """What a training script does on a GPU: mixed precision, checkpoints and loading in workers."""
 
 import pytest
-from checkpoint_samples import everything, summary
-from test_serialization import STORED, saved
+from checkpoint_samples import STORED, everything, saved, summary
 
 import ctensor as ct
 from ctensor import nn

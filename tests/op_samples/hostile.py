@@ -15,9 +15,9 @@ import numpy as np
 
 import ctensor as ct
 from ctensor._callables import Function
-from ctensor.ops._declare import OPS
 from op_samples import ENTRIES
 from op_samples.arguments import find
+from op_samples.declared import DENSE_OPS
 from op_samples.hostile_public import hostile_call, parameters_of, public_functions
 from op_samples.hostile_values import INTS, Hostile
 
@@ -122,7 +122,7 @@ def use(result):
 def try_ops(rng, calls):
     outcomes = []
     # The internal sparse ops trust their callers, and are reached through those.
-    for op in (op for op in OPS if "sparse" not in op.declaration.__module__):
+    for op in DENSE_OPS:
         samples = samples_of(op)
         outcomes += [try_op(op, samples, rng) for _ in range(calls)]
     return outcomes

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from test_random_stream import blanks, check, few_ulp
+from same_draws import blanks, check, few_ulp
 
 import ctensor as ct
 
