@@ -82,7 +82,7 @@ class Stream:
 
     def query(self) -> bool:
         """Whether all the work is done."""
-        return self.record_event().query()
+        return backend_of(self.device).context.is_idle()
 
     def wait_event(self, event: Event) -> None:
         """Make later work wait for the work that `event` marks."""

@@ -138,6 +138,13 @@ def test_events_mark_and_time_work():
         first.elapsed_time(ct.cuda.Event())
 
 
+def test_a_stream_that_was_waited_for_is_done():
+    stream = ct.cuda.current_stream()
+    ct.ones(1000, device="cuda").exp()
+    stream.synchronize()
+    assert stream.query()
+
+
 def test_the_disk_cache_survives_a_race_and_damage(tmp_path):
     code = 'print(ct.ones(3, device="cuda").exp().log().round().tolist())'
     folder, expected = tmp_path / "cache", "[1.0, 1.0, 1.0]"

@@ -27,7 +27,7 @@ cdef object library = ctypes.CDLL("libcuda.so.1")
 cdef PushFunction push = <PushFunction><size_t>ctypes.cast(library.cuCtxPushCurrent_v2, ctypes.c_void_p).value
 cdef PopFunction pop = <PopFunction><size_t>ctypes.cast(library.cuCtxPopCurrent_v2, ctypes.c_void_p).value
 
-cdef int DEVICE_ORDINAL = 9
+cdef int DEVICE_ORDINAL = 9, NOT_READY = 600
 
 cdef bint forked = False
 
@@ -57,6 +57,7 @@ cdef object translated(error):
 
 
 @cython.final
+@cython.binding(False)
 cdef class Context:
     """A device's primary context, which PyTorch and CuPy use too."""
 
@@ -92,6 +93,13 @@ cdef class Context:
                     driver.Context.pop()
             except driver.Error as error:
                 raise translated(error) from None
+
+    def is_idle(self) -> bool:
+        """Whether the default stream has done all its work. PyCUDA can ask only about its own streams."""
+        status = self.call(library.cuStreamQuery, None)
+        if status not in (0, NOT_READY):
+            raise RuntimeError(f"CUDA error: the queued work failed with status {status}")
+        return status == 0
 
     def index_of_device_at(self, size_t address) -> int:
         index = ctypes.c_int()
