@@ -226,10 +226,10 @@ cdef bint is_laid_out_like(Tensor a, Tensor b) noexcept:
     return a.flags & b.flags & CONTIGUOUS or has_strides(a, b.strides)
 
 
-cdef int transfer(Tensor target, Tensor source) except -1:
+cpdef int transfer(target: Tensor, source: Tensor) except -1:
     """Copy the bytes of a block with no gaps from one device to another."""
     if is_captured():
-        capture.opaque(transfer_again, (target, source), 1)
+        capture.opaque(transfer, (target, source), 1)
         return 0
     # These keep the memory alive while the copy lets other threads run.
     receiver, sender = target.storage, source.storage
@@ -241,10 +241,6 @@ cdef int transfer(Tensor target, Tensor source) except -1:
     else:
         receiver.backend.fetch(<size_t>target.start, sender.backend, <size_t>source.start, nbytes)
     return 0
-
-
-def transfer_again(target: Tensor, source: Tensor) -> None:
-    transfer(target, source)
 
 
 cdef int fill_elements(Tensor target, number) except -1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import SupportsInt
 
-from ctensor._backends.cuda import checked_index, current_index, device_count
+from ctensor._backends.cuda import checked_index, current, device_count
 from ctensor._core import Tensor
 from ctensor._generator import Generator, cuda_defaults, unpredictable_seed
 from ctensor.devices import Device, cuda_device
@@ -25,7 +25,7 @@ __all__ = [
 
 def manual_seed(seed: SupportsInt) -> None:
     """Seed the current GPU's default generator."""
-    cuda_defaults[current_index()].manual_seed(int(seed))
+    cuda_defaults[current.index].manual_seed(int(seed))
 
 
 def manual_seed_all(seed: SupportsInt) -> None:

@@ -18,6 +18,8 @@ _starting = threading.RLock()
 
 
 class _Current(threading.local):
+    """The device that "cuda" means in this thread."""
+
     index = 0
 
 
@@ -56,11 +58,6 @@ def device_count() -> int:
 def unavailable_because() -> str | None:
     count, reason = _survey()
     return None if count else reason
-
-
-def current_index() -> int:
-    """The device that "cuda" means in this thread."""
-    return current.index
 
 
 def checked_index(index: int | None) -> int:

@@ -32,6 +32,7 @@ C_TYPES = {
 
 # The widest load or store of one thread.
 VECTOR_BYTES = 16
+MOST_ARGUMENT_WORDS = 4096 // 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -97,11 +98,6 @@ class Operand(NamedTuple):
     @property
     def c_type(self) -> str:
         return C_TYPES[self.dtype]
-
-    @property
-    def span(self) -> int:
-        """How many elements lie from the first to the last, gaps included."""
-        return 1 + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
 
     @property
     def contiguous(self) -> bool:

@@ -19,7 +19,7 @@ from ctensor._backends.cuda.plan import (
     plans,
     temporary,
 )
-from ctensor._backends.cuda.planners.layout import layout_of, merged_dims
+from ctensor._backends.cuda.planners.layout import batch_of, layout_of, merged_dims
 
 # These follow the `Place` of attention.cu, and the `SPAN` and `SIDE` of squares.cuh.
 _STATISTICS, _QUERY, _KEY, _VALUE, _PLACES = 1, 2, 3, 4, 11
@@ -35,11 +35,9 @@ def _launch(kernel: str, given: Sequence[Operand | None], owned: int) -> Launch:
     operands = [*given, *[None] * (_PLACES - len(given))]
     query, value, rows = (cast(Operand, operands[i]) for i in (_QUERY, _VALUE, owned))
     matrices: list[Word] = []
-    batches = []
     for x in operands:
         matrices += [0] * 5 if x is None else [x.data, *x.shape[-2:], *x.strides[-2:]]
-        batch = query._replace(shape=(), strides=()) if x is None else x
-        batches.append(batch._replace(shape=batch.shape[:-2], strides=batch.strides[:-2]))
+    batches = [query._replace(shape=(), strides=()) if x is None else batch_of(x) for x in operands]
     dims, heads = merged_dims(batches), math.prod(query.shape[:-2])
     rank, side = 4 * blocks_for(len(dims), 4), _side(query)
     squares = blocks_for(max(query.shape[-1], value.shape[-1]), side)

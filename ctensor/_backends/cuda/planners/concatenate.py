@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from ctensor._backends.cuda.plan import (
     EVERY_DTYPE,
-    VECTOR_BYTES,
-    Address,
     Launch,
     Operand,
     Request,
@@ -28,6 +26,7 @@ from ctensor._backends.cuda.planners.layout import (
     merged_dims,
     operands_of,
     pack_size,
+    view_of,
 )
 
 THREADS, ROUNDS = 256, 4
@@ -70,17 +69,12 @@ def _plan(request: Request) -> list[Step]:
 
 
 def _parts(out: Operand, inputs: Sequence[Operand], dim: int) -> Iterator[Part]:
-    assert isinstance(out.data, Address)
     offset = 0
     for source in inputs:
         if source.numel:
-            target = out._replace(
-                data=Address(out.data.base, out.data.offset + offset),
-                shape=source.shape,
-                aligned=out.aligned and offset % VECTOR_BYTES == 0,
-            )
+            target = view_of(out, source.shape, out.strides, offset)
             yield Part(target, source, merged_dims([target, source]))
-            offset += source.shape[dim] * out.strides[dim] * out.dtype.itemsize
+            offset += source.shape[dim] * out.strides[dim]
 
 
 def _launch(parts: Sequence[Part], rank: int) -> Launch:

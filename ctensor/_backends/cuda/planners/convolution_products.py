@@ -3,47 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from ctensor._backends.cuda.plan import (
-    VECTOR_BYTES,
-    Address,
     Launch,
     Operand,
     Step,
     Word,
     blocks_for,
-    row_major_strides,
     temporary,
 )
 from ctensor._backends.cuda.planners.convolution_problem import Problem, divisors, thread_for_each
 from ctensor._backends.cuda.planners.copy import plan_copy
 from ctensor._backends.cuda.planners.gemm import plan_gemm
-from ctensor._backends.cuda.planners.layout import as_bits
+from ctensor._backends.cuda.planners.layout import as_bits, view_of
+from ctensor._backends.cuda.planners.product import transposed
 
 # The columns and the regrouped features each take about so much scratch memory at most.
 CHUNK_BYTES = 256 << 20
-
-
-def _view(
-    base: Operand, shape: tuple[int, ...], strides: tuple[int, ...] | None = None, offset: int = 0
-) -> Operand:
-    start, nbytes = cast(Address, base.data), offset * base.dtype.itemsize
-    data = Address(start.base, start.offset + nbytes)
-    aligned = base.aligned and nbytes % VECTOR_BYTES == 0
-    return Operand(data, base.dtype, shape, strides or row_major_strides(shape), aligned)
 
 
 def _multiply(
     problem: Problem, result: Operand, a: Operand, b: Operand, added: Operand | None = None
 ) -> list[Step]:
     return plan_gemm(result.dtype, result, a, b, added, 1, 1, problem.hardware)
-
-
-def _transposed(x: Operand) -> Operand:
-    return _view(
-        x, (x.shape[0], x.shape[2], x.shape[1]), (x.strides[0], x.strides[2], x.strides[1])
-    )
 
 
 class Chunk(NamedTuple):
@@ -60,7 +43,7 @@ class Chunk(NamedTuple):
         problem, terms = self.problem, self.problem.channels * self.problem.taps
         shape = (problem.groups, problem.filters, self.columns.shape[1])
         strides = (problem.filters * terms, terms, 1)
-        return _view(problem.weight, shape, strides, self.channels.start * problem.taps)
+        return view_of(problem.weight, shape, strides, self.channels.start * problem.taps)
 
     def regroup(self, to_matrices: bool) -> list[Step]:
         """Copy between the features and their matrices, which for one image are the same."""
@@ -68,8 +51,8 @@ class Chunk(NamedTuple):
             return []
         rows, positions = self.problem.features.shape[1], self.problem.positions
         shape = (len(self.images), rows, positions)
-        plain = _view(self.problem.features, shape, None, self.images.start * rows * positions)
-        matrices = _view(self.features, shape, (positions, len(self.images) * positions, 1))
+        plain = view_of(self.problem.features, shape, None, self.images.start * rows * positions)
+        matrices = view_of(self.features, shape, (positions, len(self.images) * positions, 1))
         target, source = (matrices, plain) if to_matrices else (plain, matrices)
         return [*plan_copy(target, source, self.problem.hardware)]
 
@@ -79,13 +62,13 @@ class Chunk(NamedTuple):
 
     def fold(self) -> Launch:
         bias = self.problem.bias
-        first_bias = _view(bias, (1,), None, self.channels.start).data if bias else 0
+        first_bias = view_of(bias, (1,), None, self.channels.start).data if bias else 0
         pointers = [self._image(), self.columns.data, first_bias]
         return self._launch("fold", self.columns, pointers, self.problem.plane)
 
     def _image(self) -> Word:
         planes = self.images.start * self.problem.image.shape[1] + self.channels.start
-        return _view(self.problem.image, (1,), None, planes * self.problem.plane).data
+        return view_of(self.problem.image, (1,), None, planes * self.problem.plane).data
 
     def _launch(self, kernel: str, like: Operand, pointers: list[Word], plane: int) -> Launch:
         problem, bits = self.problem, self.problem.index_bits(self.columns.numel)
@@ -115,10 +98,10 @@ def _chunks(problem: Problem) -> Iterator[Chunk]:
     feature_room = temporary(dtype, (groups, filters, width))
     for images in image_ranges:
         shape = (groups, filters, len(images) * positions)
-        own = _view(problem.features, shape, None, images.start * groups * filters * positions)
-        features = own if len(images) == 1 else _view(feature_room, shape)
+        own = view_of(problem.features, shape, None, images.start * groups * filters * positions)
+        features = own if len(images) == 1 else view_of(feature_room, shape)
         for channels in channel_ranges:
-            columns = _view(column_room, (groups, len(channels) * taps, shape[2]))
+            columns = view_of(column_room, (groups, len(channels) * taps, shape[2]))
             yield Chunk(problem, images, channels, columns, features)
 
 
@@ -133,16 +116,16 @@ def _is_pointwise(problem: Problem) -> bool:
 def _plan_pointwise(
     problem: Problem, out: Operand, source: Operand, transposes: bool
 ) -> list[Step]:
-    out, source = (_view(x, (*x.shape[:2], problem.plane)) for x in (out, source))
-    weight = _view(problem.weight, (1, problem.filters, problem.channels))
-    bias = problem.bias and _view(problem.bias, (out.shape[1], 1))
-    return _multiply(problem, out, _transposed(weight) if transposes else weight, source, bias)
+    out, source = (view_of(x, (*x.shape[:2], problem.plane)) for x in (out, source))
+    weight = view_of(problem.weight, (1, problem.filters, problem.channels))
+    bias = problem.bias and view_of(problem.bias, (out.shape[1], 1))
+    return _multiply(problem, out, transposed(weight) if transposes else weight, source, bias)
 
 
 def plan_features(problem: Problem) -> list[Step]:
     if _is_pointwise(problem):
         return _plan_pointwise(problem, problem.features, problem.image, transposes=False)
-    bias = problem.bias and _view(problem.bias, (problem.groups, problem.filters, 1))
+    bias = problem.bias and view_of(problem.bias, (problem.groups, problem.filters, 1))
     steps: list[Step] = []
     for chunk in _chunks(problem):
         added = chunk.features if chunk.channels.start else bias
@@ -158,7 +141,7 @@ def plan_image(problem: Problem) -> list[Step]:
     steps: list[Step] = []
     for chunk in _chunks(problem):
         steps += chunk.regroup(to_matrices=True)
-        steps += _multiply(problem, chunk.columns, _transposed(chunk.weight), chunk.features)
+        steps += _multiply(problem, chunk.columns, transposed(chunk.weight), chunk.features)
         steps.append(chunk.fold())
     return steps
 
@@ -168,5 +151,5 @@ def plan_weight(problem: Problem) -> list[Step]:
     for chunk in _chunks(problem):
         added = chunk.weight if chunk.images.start else None
         steps += [*chunk.regroup(to_matrices=True), chunk.unfold()]
-        steps += _multiply(problem, chunk.weight, chunk.features, _transposed(chunk.columns), added)
+        steps += _multiply(problem, chunk.weight, chunk.features, transposed(chunk.columns), added)
     return steps

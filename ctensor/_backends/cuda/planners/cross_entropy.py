@@ -18,6 +18,7 @@ from ctensor._backends.cuda.plan import (
     plans,
 )
 from ctensor._backends.cuda.planners import teams
+from ctensor._backends.cuda.planners.layout import pointers_to
 from ctensor._backends.cuda.planners.softmax import index_type, teams_along
 from ctensor._backends.cuda.planners.teams import BLOCK, Teams
 
@@ -33,8 +34,7 @@ def _batch(request: Request) -> tuple[Operand, list[Word]]:
     """The logits, and the `Batch` of cross_entropy.cu."""
     *_, logits, target, weight = request.operands
     assert logits is not None
-    assert target is not None
-    pointers = (logits.data, target.data, 0 if weight is None else weight.data)
+    pointers = pointers_to(logits, target, weight)
     return logits, [*pointers, *logits.shape, *request.params, Integer(1), FaultRecord()]
 
 

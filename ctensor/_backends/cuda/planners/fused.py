@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from ctensor import dtypes
 from ctensor._backends.cuda.plan import (
+    MOST_ARGUMENT_WORDS,
     Element,
     FaultRecord,
     Launch,
@@ -29,8 +30,6 @@ from ctensor._backends.cuda.planners.layout import (
     pack_size,
 )
 from ctensor._backends.cuda.recipes import RECIPES, Member, Recipe
-
-MOST_ARGUMENT_WORDS = 4096 // 8
 
 
 @plans("fused", [dtypes.float32], reads=[0])

@@ -7,15 +7,15 @@ import functools
 from ctensor._backends.cuda import cublas
 from ctensor._backends.cuda.plan import Hardware, LibraryCall, Operand, Step, Word, temporary
 from ctensor._backends.cuda.planners.copy import plan_copy
-from ctensor._backends.cuda.planners.layout import merged_dims
-from ctensor._backends.cuda.planners.product import Product, broadcast
+from ctensor._backends.cuda.planners.layout import batch_of, merged_dims
+from ctensor._backends.cuda.planners.product import Product, broadcast, transposed
 
 
 def plan_cublas(product: Product, hardware: Hardware) -> list[Step]:
     result, a, b, bias, alpha, beta = product
-    if _row_pitch(result) is None and _row_pitch(_transposed(result)) is not None:
-        result, a, b = _transposed(result), _transposed(b), _transposed(a)
-        bias = None if bias is None else _transposed(bias)
+    if _row_pitch(result) is None and _row_pitch(transposed(result)) is not None:
+        result, a, b = transposed(result), transposed(b), transposed(a)
+        bias = None if bias is None else transposed(bias)
     count, m, n, k = product._replace(result=result, a=a).sizes
 
     steps: list[Step] = []
@@ -43,12 +43,6 @@ def plan_cublas(product: Product, hardware: Hardware) -> list[Step]:
     return steps if in_place else steps + plan_copy(result, target, hardware)
 
 
-def _transposed(x: Operand) -> Operand:
-    return x._replace(
-        shape=x.shape[:-2] + x.shape[:-3:-1], strides=x.strides[:-2] + x.strides[:-3:-1]
-    )
-
-
 def _row_pitch(x: Operand) -> int | None:
     """The distance between rows, if they are dense and do not overlap."""
     (rows, columns), (row_stride, column_stride) = x.shape[-2:], x.strides[-2:]
@@ -58,7 +52,7 @@ def _row_pitch(x: Operand) -> int | None:
 
 def _batch_stride(x: Operand) -> int | None:
     """The distance between matrices, if it is always the same."""
-    dims = merged_dims([x._replace(shape=x.shape[:-2], strides=x.strides[:-2])], reorder=False)
+    dims = merged_dims([batch_of(x)], reorder=False)
     if len(dims) > 1:
         return None
     return dims[0].strides[0] if dims[0].size > 1 else 0
@@ -67,7 +61,7 @@ def _batch_stride(x: Operand) -> int | None:
 def _words_of(x: Operand) -> list[Word] | None:
     """Its operation, address, leading dimension and batch stride, if cuBLAS can address it."""
     stride = _batch_stride(x)
-    for operation, view in ((cublas.AS_IT_IS, x), (cublas.TRANSPOSED, _transposed(x))):
+    for operation, view in ((cublas.AS_IT_IS, x), (cublas.TRANSPOSED, transposed(x))):
         pitch = _row_pitch(view)
         if pitch is not None and stride is not None:
             return [operation, x.data, pitch, stride]

@@ -14,9 +14,9 @@ from ctensor._backends.cuda.plan import (
     blocks_for,
 )
 from ctensor._backends.cuda.planners.product import Product
+from ctensor._backends.cuda.planners.teams import WARP
 
 THREADS = 256
-WARP = 32
 # A result this small would leave nearly all of a tile empty.
 TINY_RESULT = 64
 # Sums are cut into runs until a multiprocessor has this many blocks.

@@ -9,6 +9,7 @@ from ctensor import dtypes
 from ctensor._backends.cuda.plan import (
     EVERY_DTYPE,
     INTEGERS,
+    MOST_ARGUMENT_WORDS,
     FaultRecord,
     Integer,
     Launch,
@@ -29,7 +30,6 @@ from ctensor._backends.cuda.planners.layout import (
 )
 
 THREADS = 256
-MAX_ARGUMENT_WORDS = 4096 // 8
 # The place among the parameters of the stride along which the first index chooses.
 FIRST_STRIDE = 2
 
@@ -80,7 +80,7 @@ def _launch(action: str, operands: Sequence[Operand], dims: Sequence[Dim], count
     for number, index in enumerate(indices):
         words += [index.data, Integer(1 + 2 * number), Integer(2 + 2 * number)]
     words += [*layout.words, target.numel, FaultRecord()]
-    if len(words) > MAX_ARGUMENT_WORDS:
+    if len(words) > MOST_ARGUMENT_WORDS:
         raise RuntimeError(
             f"{len(indices)} index tensors over {len(dims)} dims are more than a CUDA kernel can "
             "be given: flatten some of the dims"

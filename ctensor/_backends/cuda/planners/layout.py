@@ -6,7 +6,16 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
 from ctensor import dtypes
-from ctensor._backends.cuda.plan import VECTOR_BYTES, Element, Operand, Request, blocks_for
+from ctensor._backends.cuda.plan import (
+    VECTOR_BYTES,
+    Address,
+    Element,
+    Operand,
+    Request,
+    Word,
+    blocks_for,
+    row_major_strides,
+)
 
 _INTEGER_OF_SIZE = {1: dtypes.uint8, 2: dtypes.int16, 4: dtypes.int32, 8: dtypes.int64}
 
@@ -24,6 +33,26 @@ class Layout(NamedTuple):
 def operands_of(request: Request) -> Sequence[Operand]:
     """The operands of a kernel that has no optional ones."""
     return cast(Sequence[Operand], request.operands)
+
+
+def pointers_to(*operands: Operand | None) -> list[Word]:
+    """A null pointer stands for an operand that was left out."""
+    return [0 if operand is None else operand.data for operand in operands]
+
+
+def view_of(
+    base: Operand, shape: tuple[int, ...], strides: tuple[int, ...] | None = None, offset: int = 0
+) -> Operand:
+    """It starts `offset` elements into `base`, and is row-major unless it is given strides."""
+    start, nbytes = cast(Address, base.data), offset * base.dtype.itemsize
+    data = Address(start.base, start.offset + nbytes)
+    aligned = base.aligned and nbytes % VECTOR_BYTES == 0
+    return Operand(data, base.dtype, shape, strides or row_major_strides(shape), aligned)
+
+
+def batch_of(matrices: Operand) -> Operand:
+    """All but its last two dims."""
+    return matrices._replace(shape=matrices.shape[:-2], strides=matrices.strides[:-2])
 
 
 def as_bits(operand: Operand) -> Operand:

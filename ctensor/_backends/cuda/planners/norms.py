@@ -19,17 +19,17 @@ from ctensor._backends.cuda.plan import (
     plans,
 )
 from ctensor._backends.cuda.planners import teams
-from ctensor._backends.cuda.planners.layout import divisor_words, operands_of, pack_size
-from ctensor._backends.cuda.planners.reduce import FEW_ROUNDS, blocks_per_line
-from ctensor._backends.cuda.planners.teams import BLOCK, WARP, Teams
+from ctensor._backends.cuda.planners.layout import (
+    divisor_words,
+    operands_of,
+    pack_size,
+    pointers_to,
+)
+from ctensor._backends.cuda.planners.teams import BLOCK, FEW_ROUNDS, WARP, Teams, blocks_per_line
 
 # The most that the `Moments` and the `Sums` of norms.cuh take.
 _MOMENTS_BYTES, _SUMS_BYTES = 24, 16
 _SHAPE_PARAMS = range(5)
-
-
-def _pointers(*operands: Operand | None) -> list[Word]:
-    return [0 if operand is None else operand.data for operand in operands]
 
 
 def _width(run: int, input: Operand, *others: Operand | None) -> int:
@@ -51,7 +51,7 @@ def _along_rows(
     length = input.numel // rows
     team = teams.rows(rows, length, _width(length, input, *operands), hardware, BLOCK)
     types = f"{input.c_type}, {(parameter or input).c_type}, {team.c_type}, uint{_bits(input)}_t"
-    arguments = [*_pointers(*operands), rows, length, Integer(0), *more]
+    arguments = [*pointers_to(*operands), rows, length, Integer(0), *more]
     return Launch(f"layer_norm::{kernel}<{types}>", (team.blocks,), team.block, arguments)
 
 
@@ -75,9 +75,9 @@ def _layer_norm_backward(request: Request) -> list[Launch]:
     team = teams.columns(length, rows, width, request.hardware, BLOCK, FEW_ROUNDS)
     count = blocks_per_line(team, input, request.hardware)
     shares = Address(Scratch(length * count * _SUMS_BYTES)) if count > 1 else 0
-    results = [*_pointers(by_weight, by_bias), shares]
+    results = [*pointers_to(by_weight, by_bias), shares]
     kernel = f"layer_norm::column_sums<{input.c_type}, {team.c_type}, uint{_bits(input)}_t>"
-    arguments = [*results, *_pointers(grad, input, statistics), rows, length, 0]
+    arguments = [*results, *pointers_to(grad, input, statistics), rows, length, 0]
     steps.append(Launch(kernel, (team.blocks, count), team.block, arguments))
     if count > 1:
         kernel = f"layer_norm::finish_columns<{statistics.c_type}>"
@@ -115,7 +115,7 @@ def _channel_moments(request: Request) -> list[Launch]:
     *written, input = operands_of(request)
     _, lines, strips, inner, _ = request.params
     parts = _Parts.of(request, lines, strips * inner, input)
-    results = [*_pointers(*written), Real(5)]
+    results = [*pointers_to(*written), Real(5)]
     if parts.shares == 1:
         return [parts.launch("moments", [*results, 0, input.data])]
     shares = Address(Scratch(lines * parts.shares * _MOMENTS_BYTES))
@@ -128,7 +128,7 @@ def _channel_moments(request: Request) -> list[Launch]:
 
 def _known(request: Request, mean: Operand, variance: Operand, weight: Operand) -> list[Word]:
     _, _, strips, _, channels = request.params
-    return [*_pointers(mean, variance, weight), strips, channels, Real(5)]
+    return [*pointers_to(mean, variance, weight), strips, channels, Real(5)]
 
 
 @plans("channel_norm", FLOATS, reads=_SHAPE_PARAMS)
@@ -137,7 +137,7 @@ def _channel_norm(request: Request) -> list[Launch]:
     _, lines, strips, inner, _ = request.params
     parts = _Parts.of(request, lines * strips, inner, input, out)
     known = _known(request, mean, variance, weight)
-    return [parts.launch("forward", [out.data, input.data, *known, *_pointers(bias)])]
+    return [parts.launch("forward", [out.data, input.data, *known, *pointers_to(bias)])]
 
 
 @plans("channel_norm_backward", FLOATS, reads=_SHAPE_PARAMS)
@@ -156,6 +156,6 @@ def _channel_norm_backward(request: Request) -> list[Launch]:
         Launch(f"channel_norm::finish_sums<{mean.c_type}>", (lines,), (across, down), results),
     ]
     if request.operands[2] is not None:
-        arguments = [*_pointers(by_input, grad, input), of_lines, Integer(6), *known]
+        arguments = [*pointers_to(by_input, grad, input), of_lines, Integer(6), *known]
         steps.append(parts.launch("backward", arguments))
     return steps

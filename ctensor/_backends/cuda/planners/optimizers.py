@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from ctensor._backends.cuda.plan import FLOATS, Launch, Real, Request, blocks_for, plans
-from ctensor._backends.cuda.planners.layout import pack_size
+from ctensor._backends.cuda.planners.layout import pack_size, pointers_to
 from ctensor._backends.cuda.planners.teams import BLOCK, busy_threads
 
 
@@ -17,8 +17,7 @@ def _plan(kernel: str, option_count: int, request: Request) -> list[Launch]:
     blocks = min(
         blocks_for(param.numel, BLOCK * width), 4 * busy_threads(request.hardware) // BLOCK
     )
-    pointers = [0 if operand is None else operand.data for operand in request.operands]
-    arguments = [*pointers, param.numel, *map(Real, range(option_count))]
+    arguments = [*pointers_to(*request.operands), param.numel, *map(Real, range(option_count))]
     instance = f"optimizers::{kernel}<{param.c_type}, {width}>"
     return [Launch(instance, (blocks,), (BLOCK,), arguments)]
 

@@ -6,8 +6,8 @@ import functools
 import math
 from typing import NamedTuple
 
-from ctensor._backends.cuda.plan import FLOATS, Integer, Launch, Request, Word, blocks_for, plans
-from ctensor._backends.cuda.planners.layout import divisor_words, operands_of
+from ctensor._backends.cuda.plan import FLOATS, Integer, Launch, Request, blocks_for, plans
+from ctensor._backends.cuda.planners.layout import divisor_words, operands_of, pointers_to
 from ctensor._backends.cuda.planners.teams import BLOCK
 
 _PLANES = 4
@@ -50,7 +50,7 @@ def _plan(kernel: str, request: Request) -> list[Launch]:
     counts = [operand.numel for operand in request.operands if operand is not None]
     bits = 32 if max(*counts, *(axis.farthest for axis in axes)) < 2**30 else 64
 
-    arguments: list[Word] = [0 if operand is None else operand.data for operand in request.operands]
+    arguments = pointers_to(*request.operands)
     arguments += request.params
     if kernel.startswith("average"):
         arguments += [Integer(_AXES_PARAMS), Integer(_AXES_PARAMS + 1)]

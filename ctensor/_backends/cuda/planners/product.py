@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from ctensor._backends.cuda.plan import Integer, Operand, Real
-from ctensor._backends.cuda.planners.layout import merged_dims
+from ctensor._backends.cuda.planners.layout import batch_of, merged_dims
 
 Factor = float | Real | Integer
 
@@ -36,6 +36,12 @@ def broadcast(operand: Operand, shape: tuple[int, ...]) -> Operand:
     return operand._replace(shape=shape, strides=(0,) * (len(shape) - len(own)) + tuple(own))
 
 
+def transposed(x: Operand) -> Operand:
+    return x._replace(
+        shape=x.shape[:-2] + x.shape[:-3:-1], strides=x.strides[:-2] + x.strides[:-3:-1]
+    )
+
+
 def product_of(
     result: Operand, a: Operand, b: Operand, bias: Operand | None, alpha: Factor, beta: Factor
 ) -> Product:
@@ -46,8 +52,7 @@ def product_of(
     given = [result, a, b, result if bias is None else bias]
     operands = [broadcast(x, (*batch, *shape)) for x, shape in zip(given, shapes, strict=True)]
 
-    outer = [x._replace(shape=x.shape[:-2], strides=x.strides[:-2]) for x in operands]
-    dims = merged_dims(outer)
+    dims = merged_dims([batch_of(x) for x in operands])
     row_strides = [x.strides[-2] for x in operands]
     stacked = (m * row_strides[0], m * row_strides[1], 0, m * row_strides[3])
     if dims[0].strides[2] == 0 and (m == 1 or dims[0].strides == stacked):

@@ -19,7 +19,6 @@ from ctensor._backends.cuda.plan import (
     Request,
     Scratch,
     Word,
-    blocks_for,
     plans,
     row_major_strides,
 )
@@ -33,14 +32,8 @@ from ctensor._backends.cuda.planners.layout import (
     operands_of,
     pack_size,
 )
-from ctensor._backends.cuda.planners.teams import BLOCK, Teams
+from ctensor._backends.cuda.planners.teams import BLOCK, FEW_ROUNDS, Teams, blocks_per_line
 
-# Up to these, a second launch would take longer than it saves.
-_SMALL_INPUT = 1 << 15
-FEW_ROUNDS = 8
-# A thread adds its stretches one after another, so rounding errors grow with their number.
-_MOST_ROUNDS = 64
-_MOST_SHARES = 65535
 _SECTOR_BYTES = 32
 # More would not fit in registers.
 _MOST_COLUMNS = 8
@@ -93,14 +86,6 @@ def _choose_teams(
         and lies_in_packs(out, 1, kept, pack)
     )
     return teams.columns(count, length, pack if is_packed else 1, hardware, BLOCK, FEW_ROUNDS)
-
-
-def blocks_per_line(team: Teams, input: Operand, hardware: Hardware) -> int:
-    """How many blocks share each line."""
-    if input.numel <= _SMALL_INPUT or team.rounds <= FEW_ROUNDS:
-        return 1
-    to_fill_device = min(teams.busy_threads(hardware) // (team.blocks * BLOCK), team.rounds // 2)
-    return min(max(to_fill_device, blocks_for(team.rounds, _MOST_ROUNDS)), _MOST_SHARES)
 
 
 def _plan(reducer: Reducer, request: Request) -> list[Launch]:

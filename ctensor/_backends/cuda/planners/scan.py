@@ -19,10 +19,10 @@ from ctensor._backends.cuda.plan import (
     plans,
 )
 from ctensor._backends.cuda.planners.layout import operands_of
+from ctensor._backends.cuda.planners.teams import WARP, power_of_two_from
 
 # These two are as in scan.cu.
 THREADS, ITEMS = 256, 8
-WARP = 32
 MAX_BLOCK_DEPTH = 64
 LARGEST_STATE_BYTES = 16
 BLOCKS_PER_MULTIPROCESSOR = 8
@@ -30,16 +30,12 @@ BLOCKS_PER_MULTIPROCESSOR = 8
 FEWEST_TILES_TO_CUT = 8
 
 
-def _power_of_two(at_least: int) -> int:
-    return 1 << (at_least - 1).bit_length()
-
-
 def _plan_scan(state: str, request: Request) -> list[Launch]:
     out, x, *factors = operands_of(request)
     (dim,) = request.params
     slabs, length, inner = math.prod(x.shape[:dim]), x.shape[dim], math.prod(x.shape[dim + 1 :])
-    members = _power_of_two(blocks_for(length, ITEMS))
-    columns = min(_power_of_two(inner), max(WARP, THREADS // members))
+    members = power_of_two_from(blocks_for(length, ITEMS))
+    columns = min(power_of_two_from(inner), max(WARP, THREADS // members))
     members = min(members, THREADS // columns)
     depth = min(THREADS // (columns * members), MAX_BLOCK_DEPTH)
     blocks = blocks_for(inner, columns) * blocks_for(slabs, depth)

@@ -21,7 +21,7 @@ from ctensor._backends.cuda.plan import (
     temporary,
 )
 from ctensor._backends.cuda.planners.copy import plan_copy
-from ctensor._backends.cuda.planners.layout import divisor_words, operands_of
+from ctensor._backends.cuda.planners.layout import divisor_words, operands_of, view_of
 
 # These are as in sort.cu.
 THREADS, ITEMS = 256, 8
@@ -86,9 +86,7 @@ def _plan_rank(request: Request) -> list[Step]:
     out, x = operands_of(request)
     (wanted,) = request.params
     firsts = temporary(out.dtype, (*x.shape[:-1], wanted))
-    assert isinstance(firsts.data, Address)
-    last = Address(firsts.data.base, (wanted - 1) * out.dtype.itemsize)
-    lasts = firsts._replace(data=last, shape=out.shape, aligned=False)
+    lasts = view_of(firsts, out.shape, firsts.strides, wanted - 1)
     return [*sorting_steps(firsts, x, Integer(0)), *plan_copy(out, lasts, request.hardware)]
 
 

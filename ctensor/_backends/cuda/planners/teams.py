@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ctensor._backends.cuda.plan import Hardware, blocks_for
+from ctensor._backends.cuda.plan import Hardware, Operand, blocks_for
 
 WARP = 32
 BLOCK = 256
@@ -13,6 +13,12 @@ MAX_COLUMN_THREADS = 512
 
 _THREADS_PER_MULTIPROCESSOR = 2048
 _CACHE_LINE_PACKS = 8
+# Up to these, a second launch would take longer than it saves.
+_SMALL_INPUT = 1 << 15
+FEW_ROUNDS = 8
+# A thread adds its stretches one after another, so rounding errors grow with their number.
+_MOST_ROUNDS = 64
+_MOST_SHARES = 65535
 
 
 class Teams(NamedTuple):
@@ -77,3 +83,11 @@ def columns(
 def row_width(length: int, pack: int) -> int:
     """Rows that are not whole packs start and end with single elements: short ones gain nothing."""
     return pack if length % pack == 0 or length >= 16 * pack else 1
+
+
+def blocks_per_line(team: Teams, input: Operand, hardware: Hardware) -> int:
+    """How many blocks share each line."""
+    if input.numel <= _SMALL_INPUT or team.rounds <= FEW_ROUNDS:
+        return 1
+    to_fill_device = min(busy_threads(hardware) // (team.blocks * BLOCK), team.rounds // 2)
+    return min(max(to_fill_device, blocks_for(team.rounds, _MOST_ROUNDS)), _MOST_SHARES)
