@@ -1,5 +1,7 @@
 """What every test may take for granted."""
 
+import gc
+
 import pytest
 
 import ctensor as ct
@@ -11,3 +13,11 @@ def restore_thread_count():
     yield
     if ct.get_num_threads() != count:
         ct.set_num_threads(count)
+
+
+@pytest.fixture
+def no_collector():
+    """So that only reference counts free anything."""
+    gc.disable()
+    yield
+    gc.enable()

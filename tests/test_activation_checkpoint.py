@@ -1,7 +1,6 @@
 """A checkpoint gives the gradients of the plain function, and keeps less memory."""
 
 import contextlib
-import gc
 import weakref
 
 import numpy as np
@@ -37,13 +36,6 @@ class Watched:
 
     def alive(self):
         return sum(array() is not None for array in self.arrays)
-
-
-@pytest.fixture
-def without_collector():
-    gc.disable()
-    yield
-    gc.enable()
 
 
 @both_kinds
@@ -85,7 +77,7 @@ def test_arguments_and_results_that_are_not_differentiable(reentrant):
 
 
 @both_kinds
-@pytest.mark.usefixtures("without_collector")
+@pytest.mark.usefixtures("no_collector")
 def test_activations_are_freed(reentrant):
     watched = Watched()
     y = checkpoint(lambda x: watched(watched(x)).sin(), variable(), use_reentrant=reentrant)
@@ -94,7 +86,7 @@ def test_activations_are_freed(reentrant):
     assert (len(watched.arrays), watched.alive()) == (4, 0)
 
 
-@pytest.mark.usefixtures("without_collector")
+@pytest.mark.usefixtures("no_collector")
 def test_a_retained_graph_does_not_retain_the_activations():
     watched, x = Watched(), variable()
     y = checkpoint_sequential([watched] * 60, 3, x, use_reentrant=False).sum()

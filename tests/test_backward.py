@@ -37,13 +37,6 @@ class Watched(Function):
         return gradient, None
 
 
-@pytest.fixture
-def no_collector():
-    gc.disable()
-    yield
-    gc.enable()
-
-
 def tracked_leaf():
     """A leaf, and a weak reference that dies with its memory."""
     memory = np.full(8, 2.0)

@@ -1,6 +1,5 @@
 """`explain.record` notes each node's line and module, and changes nothing."""
 
-import gc
 import inspect
 import threading
 import weakref
@@ -69,18 +68,14 @@ def test_a_module_made_on_the_spot_belongs_to_its_caller():
     assert y.grad_fn.metadata["module"] == "1"
 
 
-def test_no_activation_is_kept_alive():
+def test_no_activation_is_kept_alive(no_collector):
     x = ct.ones(3, requires_grad=True)
-    gc.disable()
-    try:
-        with explain.record():
-            hidden = nn.Tanh()(x) * 2
-            watched = weakref.ref(hidden)
-            kept = hidden.sin().detach(), hidden.sum().item(), hidden.long()
-            del hidden
-            assert watched() is None and kept
-    finally:
-        gc.enable()
+    with explain.record():
+        hidden = nn.Tanh()(x) * 2
+        watched = weakref.ref(hidden)
+        kept = hidden.sin().detach(), hidden.sum().item(), hidden.long()
+        del hidden
+        assert watched() is None and kept
 
 
 def test_it_nests_and_ends_on_an_error_and_keeps_to_its_thread():

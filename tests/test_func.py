@@ -1,7 +1,6 @@
 """The transforms of ctensor.func, alone and applied to each other."""
 
 import collections
-import gc
 import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -264,17 +263,13 @@ def test_randomness_covers_every_generator_and_only_this_thread():
     assert vmap(meanwhile_another_thread_draws)(ct.ones(2)).tolist() == [1, 1]
 
 
-def test_arguments_are_freed_without_the_collector():
+def test_arguments_are_freed_without_the_collector(no_collector):
     x = ct.ones(2)
     reference = weakref.ref(x)
-    gc.disable()
-    try:
-        vmap(ct.sin)(x)
-        jvp(ct.sin, (x,), (x,))
-        del x
-        assert reference() is None
-    finally:
-        gc.enable()
+    vmap(ct.sin)(x)
+    jvp(ct.sin, (x,), (x,))
+    del x
+    assert reference() is None
 
 
 def test_bad_arguments_to_vmap():

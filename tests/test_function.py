@@ -1,6 +1,5 @@
 """`autograd.Function` in reverse mode."""
 
-import gc
 import weakref
 
 import numpy as np
@@ -299,16 +298,12 @@ def test_ctx_takes_any_attribute():
 
 
 @pytest.mark.parametrize("call", [exp, double_, reverse_gradient, Power.apply])
-def test_a_call_is_freed_without_the_collector(call):
-    gc.disable()
-    try:
-        x = leaf() * 1
-        y = call(x)
-        alive = [weakref.ref(part) for part in (x, y, y.grad_fn)]
-        del x, y
-        assert [part() for part in alive] == [None] * 3
-    finally:
-        gc.enable()
+def test_a_call_is_freed_without_the_collector(call, no_collector):
+    x = leaf() * 1
+    y = call(x)
+    alive = [weakref.ref(part) for part in (x, y, y.grad_fn)]
+    del x, y
+    assert [part() for part in alive] == [None] * 3
 
 
 def test_a_long_chain_of_calls_runs_and_is_freed():

@@ -1,7 +1,6 @@
 """Modules in the corners where PyTorch is no guide: hooks, failed loads, copies and refusals."""
 
 import copy
-import gc
 import pickle
 import weakref
 
@@ -53,18 +52,14 @@ def test_failed_load_undoes_what_a_hook_had_to_see(assign):
     assert seen == [[1, 1]] and values(model) == before and model[0].bias is bias
 
 
-def test_backward_hooks_do_not_keep_the_graph():
+def test_backward_hooks_do_not_keep_the_graph(no_collector):
     layer = nn.Tanh()
     layer.register_full_backward_hook(lambda *_: None)
-    gc.disable()
-    try:
-        x = ct.ones(2, requires_grad=True)
-        layer(x).sum().backward()
-        alive = weakref.ref(x)
-        del x
-        assert alive() is None
-    finally:
-        gc.enable()
+    x = ct.ones(2, requires_grad=True)
+    layer(x).sum().backward()
+    alive = weakref.ref(x)
+    del x
+    assert alive() is None
 
 
 @pytest.mark.parametrize(

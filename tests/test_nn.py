@@ -1,7 +1,6 @@
 """Parameters, modules, containers and initialisers."""
 
 import copy
-import gc
 import math
 import pickle
 import weakref
@@ -156,13 +155,9 @@ def test_forgotten_init_and_forward_are_named():
         nn.Module()(1)
 
 
-def test_dropped_module_is_freed_without_the_collector():
-    gc.disable()
-    try:
-        alive = weakref.ref(Net())
-        assert alive() is None
-    finally:
-        gc.enable()
+def test_dropped_module_is_freed_without_the_collector(no_collector):
+    alive = weakref.ref(Net())
+    assert alive() is None
 
 
 def test_call_passes_any_arguments_on():
