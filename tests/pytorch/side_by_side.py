@@ -1,8 +1,10 @@
 """Running one experiment on ctensor and on PyTorch, from one seed."""
 
 import io
+from collections import OrderedDict
 
 import numpy as np
+import pytest
 import torch
 
 import ctensor as ct
@@ -38,3 +40,16 @@ def reloaded(value, source, target, **options):
     source.save(value, file)
     file.seek(0)
     return target.load(file, **options)
+
+
+def failure(function, *args, **kwargs):
+    """The built-in kind of the error that a call must raise."""
+    with pytest.raises(Exception) as caught:
+        function(*args, **kwargs)
+    return next(kind for kind in caught.type.__mro__ if kind.__module__ == "builtins")
+
+
+def small_net(nn):
+    return nn.Sequential(
+        OrderedDict(body=nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4)), head=nn.Linear(4, 2))
+    )

@@ -2,9 +2,9 @@
 
 import inspect
 import io
-import re
-from pathlib import Path
+from functools import partial
 
+import layer_samples
 import pytest
 import torch
 from side_by_side import assert_same, compare
@@ -14,6 +14,26 @@ import ctensor as ct
 CLASSES = [name for name in ct.nn.__all__ if isinstance(getattr(ct.nn, name), type)]
 SHAPES = {1: (3, 4, 5), 2: (2, 3, 4, 5), 3: (2, 3, 4, 3, 4)}
 BASES = {"RNNBase", "RNNCellBase"}  # They cannot be called, and their subclasses are compared.
+# They compute nothing of their own, and test_modules_match.py compares what they do.
+HOLDERS = {
+    "Buffer", "Module", "ModuleDict", "ModuleList", "Parameter", "ParameterDict", "ParameterList",
+    "Sequential",
+}  # fmt: skip
+# Those of the suite's samples that are one call of a constructor.
+SAMPLES = {
+    label: (build, draw)
+    for label, (build, draw) in layer_samples.LAYERS.items()
+    if getattr(build, "func", None) is getattr(ct.nn, label.split()[0], False)
+} | {
+    "CTCLoss": (
+        partial(ct.nn.CTCLoss),
+        lambda: [ct.randn(6, 2, 4).log_softmax(2), ct.randint(1, 4, (2, 3)), (6, 5), (3, 2)],
+    ),
+    "MultiheadAttention": (
+        partial(ct.nn.MultiheadAttention, 4, 2),
+        layer_samples.normal((3, 2, 4), (5, 2, 4), (5, 2, 4)),
+    ),
+}
 DEPRECATED = {"min_value", "max_value"}
 
 
@@ -39,6 +59,10 @@ def maxima(rank):
         return pool(library.randn(2, 3, *[4] * rank).requires_grad_())
 
     return inputs
+
+
+def encoder_layer(library):
+    return library.nn.TransformerEncoderLayer(4, 2, 8, 0.0)
 
 
 def decoder_layer(library):
@@ -89,6 +113,9 @@ LAYERS = [
         ]
     ),
     ("EmbeddingBag", (6, 3), {"mode": "sum", "sparse": True}, bags(0, 5, weighted=True)),
+    ("Transformer", (4, 2, 1, 1, 8, 0.0), {}, normal((3, 2, 4), (5, 2, 4))),
+    ("TransformerEncoderLayer", (4, 2, 8, 0.0), {}, normal((3, 2, 4))),
+    ("TransformerEncoder", (encoder_layer, 2), {}, normal((3, 2, 4))),
     ("TransformerDecoderLayer", (4, 2, 8, 0.0), {}, normal((3, 2, 4), (5, 2, 4))),
     ("TransformerDecoder", (decoder_layer, 2), {}, normal((3, 2, 4), (5, 2, 4))),
 ]
@@ -99,13 +126,9 @@ def build(library, name, args, options):
     return getattr(library.nn, name)(*args, **options)
 
 
-def test_every_class_is_compared_somewhere():
-    others = [
-        path for path in Path(__file__).parent.glob("test_*match*.py") if path != Path(__file__)
-    ]
-    text = "".join(path.read_text() for path in others)
-    named = set(re.findall(r"\w+", text))
-    assert sorted(set(CLASSES) - named - BASES - {name for name, *_ in LAYERS}) == []
+def test_every_class_is_compared():
+    compared = {name for name, *_ in LAYERS} | {make.func.__name__ for make, _ in SAMPLES.values()}
+    assert set(CLASSES) - compared == BASES | HOLDERS
 
 
 def arguments(layer):
@@ -135,6 +158,22 @@ def test_layer(name, args, options, inputs):
             grads = library.autograd.grad(output, sources, library.randn(output.shape))
             results += [output, [grad.to_dense() for grad in grads]]
         return results, repr(layer), layer.state_dict()
+
+    compare(experiment)
+
+
+@pytest.mark.parametrize("label", SAMPLES)
+def test_sample(label):
+    make, draw = SAMPLES[label]
+    ct.manual_seed(0)
+    drawn = draw()
+
+    def experiment(library):
+        def own(values):
+            return [library.from_numpy(x.numpy().copy()) if ct.is_tensor(x) else x for x in values]
+
+        layer = getattr(library.nn, make.func.__name__)(*own(make.args), **make.keywords)
+        return layer.eval()(*own(drawn)), repr(layer), layer.state_dict()
 
     compare(experiment)
 
