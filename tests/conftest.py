@@ -8,6 +8,12 @@ import ctensor as ct
 
 
 @pytest.fixture(autouse=True)
+def seeded():
+    """What a test draws does not depend on which tests ran before it."""
+    ct.default_generator.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
 def restore_thread_count():
     count = ct.get_num_threads()
     yield

@@ -27,11 +27,6 @@ t = partial(ct.tensor, dtype=ct.float64)
 close = partial(assert_close, rtol=1e-4, atol=1e-4)
 
 
-@pytest.fixture(autouse=True)
-def seed():
-    ct.manual_seed(0)
-
-
 def quadrature(d):
     """Points that cover the support of a distribution of numbers, and the weight of each."""
     if d.support.is_discrete:

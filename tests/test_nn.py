@@ -44,11 +44,6 @@ def names(pairs):
     return [name for name, _ in pairs]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    ct.manual_seed(0)
-
-
 def test_parameter_is_a_leaf_that_shares_memory():
     data = ct.zeros(2)
     parameter = nn.Parameter(data)

@@ -20,11 +20,6 @@ from ctensor.nn import functional as F
 pytestmark = pytest.mark.filterwarnings("error::ctensor.jit.TracerWarning")
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    ct.manual_seed(0)
-
-
 def assert_identical(actual, expected):
     assert len(leaves(actual)) == len(leaves(expected))
     for ours, theirs in zip(leaves(actual), leaves(expected), strict=True):
