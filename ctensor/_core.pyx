@@ -245,6 +245,8 @@ cdef class TensorBase:
             storage.version, storage.last_writer = self.storage.version, self.storage.last_writer
         adopt(self, source)
         self.storage, self.base, self._tangents = storage, None, None
+        if mode_word()[0] & OBSERVE:
+            bypassed(".data", source, self)
 
 
 class Tensor(TensorBase):
@@ -262,7 +264,7 @@ recycle_instances(Tensor)
 
 
 cdef inline int check_self(given) except -1:
-    """Cython trusts a method's first argument, even in a call such as `Tensor.dim(None)`."""
+    """See Note [Checking self] in _node.pyx."""
     if not isinstance(given, TensorBase):
         raise TypeError(f"a method of Tensor was called on {type(given).__name__}")
     return 0

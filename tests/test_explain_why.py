@@ -40,6 +40,12 @@ def written_through_a_view(x):
     return other_view
 
 
+def as_a_weight(give):
+    weight = leaf(0, 0)
+    give(weight)
+    return weight * 2
+
+
 def hooked(x, hook):
     y = x * 2
     y.register_hook(hook)
@@ -74,6 +80,9 @@ BREAKS = [
     (lambda x: nn.Parameter(x * 2), "detached", "Parameter", "Parameter"),
     (lambda x: programs.Cube.apply(x, 2.0).detach(), "detached", "detach", "Cube"),
     (lambda x: ct.distributions.Normal(x, 1).sample(), "no_grad", "add", "sample"),
+    (lambda x: as_a_weight(lambda w: setattr(w, "data", x * 2)), "detached", ".data", "setattr"),
+    (lambda x: as_a_weight(lambda w: w.data.copy_(x * 2)), "detached", "copy_", "copy_"),
+    (lambda x: as_a_weight(lambda w: w.detach()[1:].add_(x[0])), "detached", "add_", "add_"),
     (written_through_a_view, "detached", "detach", "buffer[0]"),
     (lambda x: under(ct.no_grad, x), "no_grad", "mul", "x * 2"),
     (lambda x: ct.no_grad()(lambda: x[0])(), "no_grad", "select", "x[0]"),

@@ -53,7 +53,7 @@ _TEXTS = {
     "unused": (
         "The loss does not use it: no op in the recording leads from one to the other.",
         "Look for a layer that forward skips, a result that is dropped, a copy used in its place, or "
-        "an assignment to `.data`.",
+        "a step that came before the recording.",
     ),
     "overwritten": (
         "The loss used it as it was before a write, or before its history changed.",

@@ -18,7 +18,7 @@ from ctensor.autograd._sequences import as_sequence
 from ctensor.autograd.function import FunctionCtx
 from ctensor.explain._description import number_nodes
 from ctensor.explain._findings import Finding, cause_of_fault, has_nan, is_finite, is_zero
-from ctensor.explain._nodes import name_of, saved_by
+from ctensor.explain._nodes import has_hooks, name_of, saved_by
 from ctensor.grad_mode import no_grad
 from ctensor.ops.factories import ones_like
 
@@ -68,7 +68,7 @@ class Rerun:
             if not is_zero(self.incoming[node]):
                 is_empty = sent is not None and not sent.numel()
                 return _own_doing(node) or finding_at("too_few" if is_empty else "zero_slope", node)
-        return finding_at("hook" if _has_hooks(node) else "cancelled", node)
+        return finding_at("hook" if has_hooks(node) else "cancelled", node)
 
     def blame_for_fault(self) -> Finding:
         node = self.end
@@ -79,7 +79,7 @@ class Rerun:
                 fault = fault or _fault_in_rule(node, grads, edge)
                 mask = self.mask_over(node, edge)
                 return fault if mask is None else finding_at("masked_branch", mask, fault)
-        return finding_at("hook" if _has_hooks(node) else "sum_overflow", node)
+        return finding_at("hook" if has_hooks(node) else "sum_overflow", node)
 
     def mask_over(self, node: Node, edge: int) -> Node | None:
         """The node that left out every element at which `node` then made 0 * inf or 0 * NaN."""
@@ -116,10 +116,6 @@ def op_of(node: Node) -> str:
 
 def finding_at(cause: str, node: Node, behind: Finding | None = None) -> Finding:
     return Finding(cause, op_of(node), node.metadata.get("line"), behind)
-
-
-def _has_hooks(node: Node) -> bool:
-    return node._hooks is not None and node._hooks.has_functions()
 
 
 def _own_doing(node: Node) -> Finding | None:

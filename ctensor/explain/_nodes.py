@@ -31,6 +31,10 @@ def remark_on(node: Node) -> str:
     return ""
 
 
+def has_hooks(node: Node) -> bool:
+    return node._hooks is not None and node._hooks.has_functions()
+
+
 def edge_names(node: Node) -> list[str]:
     return [parameter for parameter, _ in edge_rules(node, False)]
 

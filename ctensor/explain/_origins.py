@@ -31,6 +31,8 @@ class Origin:
         self.fault: Finding | None = None  # how it came to hold a NaN or an infinity
         # All that left autograd as numbers in the recording that made it. None if none did make it.
         self.read_outs: list[Link] | None = None
+        # If it came from `detach` or `.data`, the tensor whose memory it shares.
+        self.detached_from: Origin | None = None
 
 
 # By `id`, since `==` on tensors compares their elements.
@@ -42,9 +44,12 @@ def known_origin(subject: Any) -> Origin | None:
 
 
 def renew(subject: Any, links: Iterable[Link]) -> Origin:
-    if id(subject) not in _latest:
+    origin = Origin(subject, links)
+    if earlier := known_origin(subject):
+        origin.detached_from = earlier.detached_from
+    else:
         weakref.finalize(subject, _latest.pop, id(subject)).atexit = False
-    _latest[id(subject)] = origin = Origin(subject, links)
+    _latest[id(subject)] = origin
     return origin
 
 

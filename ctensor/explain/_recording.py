@@ -137,13 +137,24 @@ class Recorder(Observer):
         ]
         origin = self.made(output, links + other_links)
         origin.fault = fault
+        if name == "detach":
+            origin.detached_from = sources[0][1]
         is_written = any(tensor is output for tensor, _ in sources)
         base = output._base if is_written else None
         if base is not None:
             before = origin_of(base)
             self.made(base, [Link(before), Link(origin)]).fault = fault or before.fault
+        if is_written:
+            self.note_write_to_alias(name, origin_of(output if base is None else base))
         if fault and cut is None and (node := (output if base is None else base).grad_fn):
             node.metadata["fault"] = fault
+
+    def note_write_to_alias(self, name: str, alias: Origin) -> None:
+        """`weight.data.copy_(x)` gives `weight` the values of `x`, and none of its history."""
+        owner = alias.detached_from.subject() if alias.detached_from else None
+        if owner is not None:
+            before, cut = origin_of(owner), Finding("detached", name, users_line())
+            self.made(owner, [Link(before), Link(alias, cut)]).fault = alias.fault or before.fault
 
     def made(self, tensor: Tensor, links: list[Link]) -> Origin:
         origin = renew(tensor, links)
@@ -164,7 +175,10 @@ class Recorder(Observer):
         else:
             origin = origin_of(source)
             cut = Finding("detached", how, users_line()) if origin.required_grad else None
-            self.made(result, [Link(origin, cut)]).fault = origin.fault
+            alias = self.made(result, [Link(origin, cut)])
+            alias.fault = origin.fault
+            if result is not source:
+                alias.detached_from = origin
 
     def note_read_out(self, how: str, tensor: Tensor, values: Any) -> None:
         if not tensor.is_floating_point():

@@ -56,9 +56,9 @@ def _brief(value: object) -> str:
     if isinstance(value, Tensor):
         return f"tensor {list(value.shape)}"
     if isinstance(value, (tuple, list)):
-        items = [_brief(item) for item in value[:MOST_LISTED]] + ["..."] * (
-            len(value) > MOST_LISTED
-        )
+        items = [_brief(item) for item in value[:MOST_LISTED]]
+        if len(value) > MOST_LISTED:
+            items.append("...")
         return f"({', '.join(items)}{',' * (len(items) == 1)})"
     return _number(value) if isinstance(value, float) else reprlib.repr(value)
 

@@ -14,7 +14,7 @@ from ctensor._source_lines import users_line
 from ctensor.autograd._engine import BackwardPass, GraphRoot
 from ctensor.explain._description import Edge, describe, number_nodes
 from ctensor.explain._names import Namer
-from ctensor.explain._nodes import edge_rules, name_of
+from ctensor.explain._nodes import edge_rules, has_hooks, name_of
 from ctensor.explain._recording import unwatched
 from ctensor.explain._steps import Step, drive
 from ctensor.explain.page._drawing import draw
@@ -98,7 +98,7 @@ class Walk:
             "rules": self.rules(step, returns),
             "saved": [(name, shown(x), name in step.freed) for name, x in saved[:MOST_LISTED]],
             "saved_count": len(saved),
-            "has_hooks": step.node._hooks is not None and step.node._hooks.has_functions(),
+            "has_hooks": has_hooks(step.node),
             "result": self.result(step),
         }
 
