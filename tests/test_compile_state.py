@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import types
 
+import numpy as np
 import pytest
 from compiled_steps import compare
 
@@ -93,6 +94,22 @@ def test_an_attribute_that_changes_from_zero_to_minus_zero_is_honoured():
     for model.divisor in (0.0, 0.0, 0.0, -0.0):
         quotient = step(ct.ones(()))
     assert quotient < 0
+
+
+@pytest.mark.parametrize("kind", [float, np.float16, np.float32, np.float64])
+def test_an_argument_that_changes_from_zero_to_minus_zero_is_honoured(kind):
+    step = ct.jit.compile(lambda x, divisor: x / divisor)
+    quotients = [step(ct.ones(()), kind(divisor)).item() for divisor in (0.0, 0.0, 0.0, -0.0)]
+    assert quotients == [np.inf, np.inf, np.inf, -np.inf]
+
+
+def test_a_set_in_a_module_is_compared():
+    model = nn.Module()
+    model.doubled = set()
+    step = ct.jit.compile(lambda x: x * 2 if "x" in model.doubled else x + 0)
+    assert [step(ct.ones(())).item() for _ in range(3)] == [1, 1, 1]
+    model.doubled.add("x")
+    assert step(ct.ones(())) == 2
 
 
 class Trainer:

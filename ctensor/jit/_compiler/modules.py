@@ -46,7 +46,7 @@ def _containers_in(value: Any) -> list[Any]:
     """Those that can change, at any depth and outermost first, for as long as items are few."""
     found, pending, room = [], [value], LONGEST_CHECKED
     for each in pending:
-        if isinstance(each, (deque, dict, list, tuple)) and len(each) <= room:
+        if isinstance(each, (deque, dict, list, set, tuple)) and len(each) <= room:
             room -= len(each)
             pending += contents_of(each)
             if not isinstance(each, tuple):

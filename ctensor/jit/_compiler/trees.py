@@ -77,7 +77,7 @@ def outline_of(tree: Any, number: Callable[[Tensor], Outline]) -> Outline:
     keys = _keys_of(tree)
     if keys is not None:
         return [type(tree), keys, *[outline_of(child, number) for child in _children(tree, keys)]]
-    if isinstance(tree, (int, float)):
+    if isinstance(tree, (int, float, complex, np.generic)):
         return Plain(repr(tree), tree)
     return Plain(type(tree).__name__, tree) if is_plain(tree) else Identity(tree)
 
