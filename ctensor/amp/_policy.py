@@ -26,6 +26,8 @@ _IN_FLOAT32_ON_CUDA = """
     acos asin cosh cosine_similarity cumprod cumsum dist erfinv exp expm1 group_norm layer_norm log
     log10 log1p log2 log_softmax logcumsumexp logsumexp norm pdist pow reciprocal renorm rsqrt sinh softmax
     softplus sum tan
+
+    cumulative_trapezoid gaussian_nll_loss pairwise_distance trapezoid
 """
 
 LOWERED = {"cpu": set(_LOWERED.split()), "cuda": set(f"{_LOWERED} {_LOWERED_ON_CUDA}".split())}

@@ -9,7 +9,7 @@ from ctensor._core import Tensor
 from ctensor.ops import _views
 from ctensor.ops._declare import FUNCTION, composite
 from ctensor.ops._types import Ints
-from ctensor.ops.copies import cat, floating
+from ctensor.ops.copies import cat, floating, narrowed, roomy, widened
 from ctensor.ops.shapes import distinct_dims
 
 
@@ -39,11 +39,6 @@ def diff(
     return input
 
 
-def _summable(samples: Tensor) -> Tensor:
-    """The sums and differences of narrow integers would wrap around."""
-    return samples if samples.is_floating_point() else samples.long()
-
-
 def _strips(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> tuple[Tensor, int]:
     """The area between each two samples, and their dim, counted from the end."""
     if y.dtype is dtypes.bool or (x is not None and dx is not None):
@@ -56,8 +51,8 @@ def _strips(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> tuple[Te
                 f"there must be one x for each of {size} samples, but there are {len(x)}"
             )
         x = x.view(size, *[1] * (-1 - dim)) if x.ndim == 1 else x
-        widths = diff(_summable(x).view(*[1] * (y.ndim - x.ndim), *x.shape), dim=dim)
-    earlier, later = _neighbours(_summable(y), dim)
+        widths = diff(roomy(x).view(*[1] * (y.ndim - x.ndim), *x.shape), dim=dim)
+    earlier, later = _neighbours(roomy(y), dim)
     return (earlier + later) * widths / 2, dim
 
 
@@ -67,7 +62,7 @@ def trapezoid(
 ) -> Tensor:
     """The integral of samples at `x`, or `dx` apart, with straight lines between them."""
     strips, dim = _strips(y, x, dx, dim)
-    return strips.sum(dim)
+    return narrowed(strips.sum(dim), y, y if x is None else x)
 
 
 @composite(forms=FUNCTION)
@@ -76,19 +71,19 @@ def cumulative_trapezoid(
 ) -> Tensor:
     """`trapezoid` from the first sample to each later one."""
     strips, dim = _strips(y, x, dx, dim)
-    return strips.cumsum(dim)
+    return narrowed(strips.cumsum(dim), y, y if x is None else x)
 
 
-def _derivative(samples: Tensor, spacing: Any, edge_order: int) -> Tensor:
+def _derivative(input: Tensor, spacing: Any, edge_order: int) -> Tensor:
     """Along the last dim: the slope of the parabola through each sample and its neighbours."""
-    count = samples.size(-1)
+    samples, count = widened(input), input.size(-1)
     if count <= edge_order:
         raise RuntimeError(f"gradient() needs more than {edge_order} samples along each dim")
     if not isinstance(spacing, Tensor) or spacing.ndim == 0:
         slopes = diff(samples) / spacing
         share: Any = 0.5
     elif spacing.shape == (count,):
-        steps = diff(_summable(spacing))
+        steps = diff(roomy(spacing))
         slopes, share = diff(samples) / steps, steps[:-1] / (steps[:-1] + steps[1:])
     else:
         raise RuntimeError(f"gradient() needs {count} coordinates, not shape {list(spacing.shape)}")
@@ -97,7 +92,8 @@ def _derivative(samples: Tensor, spacing: Any, edge_order: int) -> Tensor:
     if edge_order == 2:
         # A parabola's slope over an interval is the mean of its slopes at the two ends.
         first, last = 2 * first - middle[..., :1], 2 * last - middle[..., -1:]
-    return cat([first, middle, last], -1)
+    coordinates = [spacing] if isinstance(share, Tensor) else []
+    return narrowed(cat([first, middle, last], -1), input, *coordinates)
 
 
 @composite(forms=FUNCTION)

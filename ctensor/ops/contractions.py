@@ -11,7 +11,7 @@ from ctensor._core import Tensor
 from ctensor.ops import _products
 from ctensor.ops._declare import EVERY_FORM, FUNCTION, composite, primitive
 from ctensor.ops._types import Number
-from ctensor.ops.copies import stack
+from ctensor.ops.copies import narrowed, stack, widened
 from ctensor.ops.products import addmm, bmm, check_ranks, dot, mm, outer
 from ctensor.ops.ranges import positions
 from ctensor.ops.shapes import distinct_dims
@@ -61,13 +61,13 @@ def addr(
     input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`. If `beta` is 0, `input` is not read."""
-    products = outer(vec1, vec2)
+    products = outer(widened(vec1), widened(vec2))
     input = input.expand(products.shape)
     if beta == 0:
         input = input.masked_fill(input.new_ones((), dtype=dtypes.bool), 0)
     dtype = dtypes.promote_types(input.dtype, products.dtype)
     scaled = input if beta in (0, 1) else input.new_zeros(1, 1, dtype=dtype).add(input, alpha=beta)
-    return scaled.add(products, alpha=alpha)
+    return narrowed(scaled.add(products, alpha=alpha), input, vec1, vec2)
 
 
 @composite(forms=EVERY_FORM)
@@ -161,8 +161,9 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
             f"cross() needs as many dims in each tensor, and size 3 in dim {dim}, "
             f"but got shapes {list(input.shape)} and {list(other.shape)}"
         )
-    (ax, ay, az), (bx, by, bz) = input.unbind(dim), other.unbind(dim)
-    return stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+    (ax, ay, az), (bx, by, bz) = widened(input).unbind(dim), widened(other).unbind(dim)
+    crossed = stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+    return narrowed(crossed, input, other)
 
 
 @composite(forms=FUNCTION)
@@ -188,5 +189,6 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
             f"bilinear needs the shapes [..., m], [..., n], [k, m, n] and [k], but got {shapes}"
         )
     halfway = (input2 @ weight.flatten(0, 1).T).unflatten(-1, weight.shape[:2])
-    result = (halfway * input1.unsqueeze(-2)).sum(-1)
+    terms = halfway * input1.unsqueeze(-2)
+    result = terms.sum(-1, dtype=None if terms.is_floating_point() else terms.dtype)
     return result if bias is None else result + bias

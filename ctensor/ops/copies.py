@@ -136,9 +136,26 @@ for _dtype in dtypes.ALL:
     _attach_cast(_dtype.scalar_name.lower(), _dtype)
 
 
+HALVES = (dtypes.float16, dtypes.bfloat16)
+
+
 def widened(input: Tensor) -> Tensor:
     """16-bit floats as float32, for a composite whose intermediate values they cannot hold."""
-    return to(input, dtypes.float32) if input.dtype in (dtypes.half, dtypes.bfloat16) else input
+    return to(input, dtypes.float32) if input.dtype in HALVES else input
+
+
+def roomy(input: Tensor) -> Tensor:
+    """`widened`, and integers as int64, since sums and differences of narrow ones wrap around."""
+    return widened(input) if input.is_floating_point() else to(input, dtypes.int64)
+
+
+def narrowed(result: Tensor, *operands: Tensor) -> Tensor:
+    """A result found from `widened` operands, in the dtype that they would have given."""
+    if result.dtype is operands[0].dtype:
+        return result
+    floats = [x for x in operands if x.is_floating_point()]
+    deciding = {x.dtype for x in floats if x.ndim} or {x.dtype for x in floats}
+    return to(result, deciding.pop()) if len(deciding) == 1 else result
 
 
 def floating(input: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ctensor._core import Tensor
 from ctensor.ops._declare import FUNCTION, composite
-from ctensor.ops.copies import cat, widened
+from ctensor.ops.copies import cat, narrowed, roomy, widened
 from ctensor.ops.properties import common_float_dtype
 from ctensor.ops.shapes import broadcast_tensors
 
@@ -25,7 +25,7 @@ def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
     """The `p`-norm of `x1 - x2 + eps` along the last dim."""
-    return (x1 - x2 + eps).norm(p, -1, keepdim)
+    return narrowed((roomy(x1) - roomy(x2) + eps).norm(p, -1, keepdim), x1, x2)
 
 
 @composite(forms=FUNCTION)

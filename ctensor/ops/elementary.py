@@ -17,7 +17,7 @@ def sqrt(input: Tensor) -> Tensor:
     """The square root."""
 
 
-@pointwise(TO_FLOAT, input=lambda grad, result: -0.5 * grad * result**3)
+@pointwise(TO_FLOAT, input=lambda grad, result: -0.5 * grad * widened(result) ** 3)
 def rsqrt(input: Tensor) -> Tensor:
     """`1 / sqrt(input)`."""
 
@@ -53,7 +53,7 @@ def log2(input: Tensor) -> Tensor:
     """The logarithm to base 2."""
 
 
-@pointwise(TO_FLOAT, input=lambda grad, input: grad / (input * math.log(10)))
+@pointwise(TO_FLOAT, input=lambda grad, input: grad / (widened(input) * math.log(10)))
 def log10(input: Tensor) -> Tensor:
     """The logarithm to base 10."""
 
@@ -87,7 +87,9 @@ def acos(input: Tensor) -> Tensor:
     """The angle with this cosine."""
 
 
-@pointwise(TO_FLOAT, input=lambda grad, input: grad / (1 + input * input), aliases=["arctan"])
+@pointwise(
+    TO_FLOAT, input=lambda grad, input: grad / (1 + widened(input).square()), aliases=["arctan"]
+)
 def atan(input: Tensor) -> Tensor:
     """The angle with this tangent."""
 

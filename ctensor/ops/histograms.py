@@ -101,9 +101,12 @@ def histogram(
     require(widths >= 0, "a histogram's edges must be in increasing order")
     # Two more bins take whatever lies below and above.
     places = places_among(edges, values, True) - (values == edges[-1]).long()
-    weights = None if weight is None else weight.detach().reshape(-1)
-    counts = _tally(places, len(edges) + 1, weights)[1:-1].to(input.dtype)
-    return return_types.histogram(counts / counts.sum() / widths if density else counts, edges)
+    weights = None if weight is None else widened(weight.detach()).reshape(-1)
+    counts = _tally(places, len(edges) + 1, weights)[1:-1]
+    if density:
+        counts = counts.to(widened(widths).dtype)
+        counts = counts / counts.sum() / widths
+    return return_types.histogram(counts.to(input.dtype), edges)
 
 
 @composite(overload_of=histogram)

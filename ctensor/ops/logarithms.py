@@ -34,7 +34,7 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
 @pointwise(
     TO_FLOAT,
     input=lambda grad, input, other: xlogy(grad, other).masked_fill((input == 0) & (other <= 0), 0),
-    other=lambda grad, input, other: grad * input / other,
+    other=lambda grad, input, other: widened(grad) * input / other,
 )
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."""

@@ -9,6 +9,7 @@ from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, LINEAR, primitive
 from ctensor.ops._sliding import Sliding, per_dim
 from ctensor.ops._types import Ints, Shape
+from ctensor.ops.copies import widened
 from ctensor.ops.padding import constant_pad_nd, negated
 
 
@@ -86,10 +87,11 @@ def col2im(
             f"{list(input.shape)}"
         )
     padded_size = [n + 2 * border for n, border in zip(size, sliding.padding, strict=True)]
-    padded = input.new_zeros((*input.shape[:-2], channels, *padded_size))
+    padded = widened(input.new_zeros((*input.shape[:-2], channels, *padded_size)))
     patches = _patches(padded, window, positions, sliding)
     columns = input.view(patches.shape)
     # No two places of one element of the window overlap.
     for y, x in itertools.product(*map(range, window)):
         patches[..., y, x, :, :].add_(columns[..., y, x, :, :])
+    padded = padded.to(input.dtype)
     return constant_pad_nd(padded, negated(_borders(sliding))) if any(sliding.padding) else padded

@@ -7,13 +7,16 @@ from ctensor._core import Tensor
 from ctensor.ops._declare import composite
 from ctensor.ops._requirements import require
 from ctensor.ops._types import Operand
+from ctensor.ops.copies import HALVES
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
 def _fractions(input: Tensor, q: Operand) -> Tensor:
-    fractions = q if isinstance(q, Tensor) else input.new_full((), float(q))
-    if not input.is_floating_point() or fractions.dtype is not input.dtype or fractions.ndim > 1:
+    # Rounded to 16 bits, a number would miss its rank in a long line.
+    dtype = dtypes.float64 if input.dtype in HALVES and not isinstance(q, Tensor) else input.dtype
+    fractions = q if isinstance(q, Tensor) else input.new_full((), float(q), dtype=dtype)
+    if not input.is_floating_point() or fractions.dtype is not dtype or fractions.ndim > 1:
         raise RuntimeError(
             "a quantile needs a floating-point input, and for q a number or a vector of its dtype, "
             f"but got {input.dtype} and a {fractions.ndim}-D q of {fractions.dtype}"

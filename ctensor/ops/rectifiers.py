@@ -6,6 +6,7 @@ from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
 from ctensor.ops._declare import FUNCTION, INTERNAL, composite, pointwise, zero
 from ctensor.ops.activations import sigmoid, softplus, tanh
+from ctensor.ops.copies import floating
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -123,4 +124,4 @@ def threshold(input: Tensor, threshold: float, value: float) -> Tensor:
 @composite()
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """`input` where it is further than `lambd` from zero, else 0."""
-    return input.masked_fill(input.abs() <= lambd, 0)
+    return input.masked_fill(floating(input).abs() <= lambd, 0)

@@ -9,7 +9,7 @@ from ctensor.dtypes import DType
 from ctensor.ops import _reductions
 from ctensor.ops._declare import INTERNAL, LINEAR, METHOD, REDUCING, composite, primitive
 from ctensor.ops._types import Ints, Shape
-from ctensor.ops.copies import cat, stack
+from ctensor.ops.copies import cat, stack, widened
 from ctensor.ops.views import spread
 from ctensor.return_types import Extremes
 
@@ -61,7 +61,7 @@ def _product_of_others(input: Tensor, dims: Shape | None) -> Tensor:
     """Dividing the product by each element would fail at a zero, so pair the elements off instead."""
     if input.numel() == 0 or input.ndim == 0:
         return input.new_ones(input.shape)
-    dims = dims or range(input.ndim)
+    input, dims = widened(input), dims or range(input.ndim)
     front = range(len(dims))
     moved = input.movedim(list(dims), list(front))
     others = _others_along_first_dim(moved.flatten(0, len(dims) - 1))

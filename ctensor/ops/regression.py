@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, REDUCING, pointwise, primitive
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import HALVES, widened
 
 
 def _slope(grad: Tensor, error: Tensor) -> Tensor:
-    return error * (2 * grad / error.numel())
+    return error * (widened(grad) / (error.numel() / 2))
 
 
 @primitive(
@@ -20,7 +20,10 @@ def _slope(grad: Tensor, error: Tensor) -> Tensor:
 )
 def mean_squared_error(input: Tensor, target: Tensor) -> Tensor:
     """The mean of `(input - target) ** 2`."""
-    return (input - target).square_().mean()
+    error = input - target
+    if error.dtype in HALVES:
+        return widened(error).square_().mean().to(error.dtype)
+    return error.square_().mean()
 
 
 def _huber_slope(error: Tensor, delta: float, scale: float) -> Tensor:

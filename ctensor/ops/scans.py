@@ -9,7 +9,7 @@ from ctensor._core import Tensor
 from ctensor.dtypes import DType
 from ctensor.ops import _lines
 from ctensor.ops._declare import EVERY_FORM, INTERNAL, LINEAR, composite, primitive
-from ctensor.ops.copies import cat, floating, widened
+from ctensor.ops.copies import HALVES, cat, floating, widened
 from ctensor.ops.reductions import chosen
 from ctensor.return_types import Extremes
 
@@ -87,7 +87,8 @@ def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 
 def _shares(input: Tensor, dim: int, result: Tensor) -> tuple[Tensor, Tensor]:
     """How much of each running sum is its last element's, and how much the earlier ones'."""
-    result = widened(result)
+    if input.dtype in HALVES:  # the exponential would magnify the rounding of the result
+        result = logcumsumexp(widened(input), dim)
     # Where the sum is still empty, -inf less itself would spread NaN along the whole line.
     total = result.masked_fill(result == -math.inf, 0)
     return (input - total).exp(), (_previous(result, dim, False, -math.inf) - total).exp()

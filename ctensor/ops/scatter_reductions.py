@@ -10,7 +10,7 @@ from ctensor.ops import _gather
 from ctensor.ops._declare import EVERY_FORM, INTERNAL, composite, update
 from ctensor.ops._types import Number
 from ctensor.ops.arrangements import atleast_1d
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import roomy, widened
 from ctensor.ops.indexing import check_slices, index_along, scatter, scatter_add
 
 _REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
@@ -25,7 +25,7 @@ def _extreme_slopes(
     input: Tensor, dim: int, index: Tensor, src: Tensor, result: Tensor
 ) -> tuple[Tensor, Tensor]:
     own, arriving = input == result, src == result.gather(dim, index)
-    share = _counts(own, dim, index, arriving).clamp(min=1).to(result.dtype).reciprocal()
+    share = _counts(own, dim, index, arriving).clamp(min=1).to(widened(result).dtype).reciprocal()
     return share * own, share.gather(dim, index) * arriving
 
 
@@ -66,7 +66,9 @@ def _through_input(
         "input": _through_input,
         "src": lambda tangent, input, dim, index, src, reduce, result: input.new_zeros(
             input.shape
-        ).scatter_add(dim, index, tangent * _slopes(input, dim, index, src, reduce, result)[1]),
+        ).scatter_add(
+            dim, index, (tangent * _slopes(input, dim, index, src, reduce, result)[1]).to(input)
+        ),
     },
     forms=INTERNAL,
     node="ScatterReduceBackward0",
@@ -122,7 +124,7 @@ def scatter_reduce(
         return scatter_combining(start, dim, index, src, reduce)
     if reduce == "sum":
         return scatter_add(start, dim, index, src)
-    start, src = (widened(x) if x.is_floating_point() else x.long() for x in (start, src))
+    start, src = roomy(start), roomy(src)
     totals = scatter_add(start, dim, index, src)
     counts = input.new_full(input.shape, include_self, dtype=dtypes.int64)
     counts = counts.scatter_add_(dim, index, counts.new_ones(()).expand(index.shape)).clamp_(min=1)

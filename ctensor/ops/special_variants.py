@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from ctensor._core import Tensor
 from ctensor._pointwise import Promotion
 from ctensor.ops._declare import INTERNAL, composite, pointwise
 from ctensor.ops._types import Operand
-from ctensor.ops.copies import floating, widened
+from ctensor.ops.copies import HALVES, floating, widened
 from ctensor.ops.elementary import log1p
 from ctensor.ops.logarithms import xlogy
 from ctensor.ops.special_functions import erfc, i1_slope
@@ -35,9 +36,16 @@ def xlog1py(input: Operand, other: Operand) -> Tensor:
     """`input * log1p(other)`, but 0 where `input` is 0 and `other` is not NaN."""
 
 
+def _unrounded(result: Tensor, function: Callable[[Tensor], Tensor], input: Tensor) -> Tensor:
+    """For a slope whose terms nearly cancel, a result of 16 bits is too coarse."""
+    return function(widened(input)) if input.dtype in HALVES else result
+
+
 @pointwise(
     TO_FLOAT,
-    input=lambda grad, input, result: grad * 2 * (input * result - 1 / math.sqrt(math.pi)),
+    input=lambda grad, input, result: (
+        grad * 2 * (input * _unrounded(result, erfcx, input) - 1 / math.sqrt(math.pi))
+    ),
     forms=INTERNAL,
 )
 def erfcx(input: Tensor) -> Tensor:
@@ -74,17 +82,23 @@ def ndtri(input: Tensor) -> Tensor:
 
 @pointwise(
     TO_FLOAT,
-    input=lambda grad, input, result: grad * (i1e(input) - input.sign() * result),
+    input=lambda grad, input, result: (
+        grad * (i1e(widened(input)) - input.sign() * _unrounded(result, i0e, input))
+    ),
     forms=INTERNAL,
 )
 def i0e(input: Tensor) -> Tensor:
     """`exp(-|input|) * i0(input)`."""
 
 
+def _i1e_slope(x: Tensor, result: Tensor) -> Tensor:
+    return i1_slope(x, i0e(x), result) - x.sign() * result
+
+
 @pointwise(
     TO_FLOAT,
     input=lambda grad, input, result: (
-        grad * (i1_slope(input, i0e(input), result) - input.sign() * result)
+        grad * _i1e_slope(widened(input), _unrounded(result, i1e, input))
     ),
     forms=INTERNAL,
 )

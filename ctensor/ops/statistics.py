@@ -9,7 +9,7 @@ from ctensor.dtypes import DType
 from ctensor.ops import _reductions, linalg
 from ctensor.ops._declare import INTERNAL, REDUCING, composite, primitive
 from ctensor.ops._types import Ints
-from ctensor.ops.copies import floating, widened
+from ctensor.ops.copies import HALVES, floating, widened
 from ctensor.ops.views import spread
 
 
@@ -17,7 +17,8 @@ def _variance_gradient(
     grad: Tensor, input: Tensor, dim: Ints | None, correction: float, keepdim: bool
 ) -> Tensor:
     freedom = max(_reductions.count(tuple(input.shape), dim) - correction, 0)
-    return spread(2 * grad / freedom, input.shape, dim, keepdim) * (input - input.mean(dim, True))
+    wide, scale = widened(input), widened(grad) / (freedom / 2)
+    return spread(scale, input.shape, dim, keepdim) * (wide - wide.mean(dim, True))
 
 
 def _or_infinity(divisor: Tensor) -> Tensor:
@@ -35,7 +36,7 @@ def variance(input: Tensor, dim: Ints | None, correction: float, keepdim: bool) 
 @primitive(
     _reductions.std,
     input=lambda grad, input, result, dim, correction, keepdim: _variance_gradient(
-        grad / (2 * _or_infinity(result)), input, dim, correction, keepdim
+        widened(grad) / _or_infinity(result) / 2, input, dim, correction, keepdim
     ),
     forms=INTERNAL,
     node="StdBackward0",
@@ -143,13 +144,17 @@ def norm(
     return _p_norm(widened(input).abs(), p, dim, keepdim).to(input.dtype)
 
 
-@primitive(
-    input=lambda grad, input, result, dim, keepdim: (
-        spread(grad, input.shape, dim, keepdim)
-        * (input - spread(result, input.shape, dim, keepdim)).exp()
-    ),
-    tangent=REDUCING,
-)
+def _logsumexp_gradient(
+    grad: Tensor, input: Tensor, result: Tensor, dim: Ints, keepdim: bool
+) -> Tensor:
+    if input.dtype in HALVES:  # the exponential would magnify the rounding of the result
+        input = widened(input)
+        result = logsumexp(input, dim, keepdim)
+    shares = (input - spread(result, input.shape, dim, keepdim)).exp()
+    return spread(grad, input.shape, dim, keepdim) * shares
+
+
+@primitive(input=_logsumexp_gradient, tangent=REDUCING)
 def logsumexp(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     """`log(sum(exp(input)))`, without overflow."""
     input = floating(input)

@@ -160,6 +160,11 @@ def _windows(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
 
 def _add_up_windows(grad: Tensor, dimension: int, size: int, step: int) -> Deposit:
     def add_to(total: Tensor) -> None:
+        if total.itemsize == 2 and size > step:  # many windows' sum would stall in 16 bits
+            wide = total.float()
+            add_to(wide)
+            total.copy_(wide)
+            return
         windows = unfold(total, dimension, size, step)
         # Windows may overlap one another, but their parts of `step` elements do not.
         for start in range(0, size if grad.numel() else 0, step):

@@ -12,6 +12,7 @@ from ctensor._core import Tensor
 from ctensor.ops import pooling
 from ctensor.ops._sliding import Sliding, per_dim
 from ctensor.ops._types import Ints, Shape
+from ctensor.ops.copies import narrowed, widened
 
 Windows: TypeAlias = tuple[int, ...]
 OutputSize: TypeAlias = int | Sequence[int | None] | None
@@ -120,9 +121,10 @@ def power_average(
     if math.isinf(norm_type):
         sign = math.copysign(1, norm_type)
         return pooling.max_pool(input.abs() * sign, windows) * sign
-    means = pooling.avg_pool(input.pow(norm_type), windows, True, None)
+    means = pooling.avg_pool(widened(input).pow(norm_type), windows, True, None)
     # The root's slope is infinite at 0, where the gradient is taken to be 0.
-    return (means.masked_fill(means == 0, 0) * math.prod(windows[1::5])).pow(1 / norm_type)
+    sums = means.masked_fill(means == 0, 0) * math.prod(windows[1::5])
+    return narrowed(sums.pow(1 / norm_type), input)
 
 
 def unpool(

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import cast
 
 from ctensor._core import Tensor
-from ctensor.dtypes import DType
+from ctensor.dtypes import DType, uint8
 from ctensor.ops import activations, empty_like, rectifiers
 from ctensor.ops._declare import op_of
 from ctensor.ops.activations import sigmoid, tanh
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import narrowed, roomy, widened
 from ctensor.ops.rectifiers import hardshrink, prelu
 
 __all__ = [
@@ -82,6 +82,10 @@ def hardtanh(
     """`input`, kept between the bounds."""
     if min_val > max_val:
         raise ValueError(f"min_val ({min_val}) cannot be greater than max_val ({max_val})")
+    if input.dtype is uint8 and min_val < 0:
+        raise RuntimeError(
+            f"hardtanh of uint8 cannot have a negative bound, but min_val is {min_val}"
+        )
     return _apply(rectifiers.hardtanh, inplace, input, min_val, max_val)
 
 
@@ -152,12 +156,14 @@ def logsigmoid(input: Tensor) -> Tensor:
 
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + |input|)`."""
-    return input / (input.abs() + 1)
+    wide = roomy(input)
+    return narrowed(wide / (wide.abs() + 1), input)
 
 
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
-    return input - tanh(input)
+    wide = widened(input)
+    return narrowed(wide - tanh(wide), input)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
@@ -184,7 +190,7 @@ def softmin(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None
 ) -> Tensor:
     """`softmax(-input)`."""
-    return softmax(-input, dim, _stacklevel, dtype)
+    return softmax(-_converted(input, _stacklevel, dtype), dim)
 
 
 def log_softmax(

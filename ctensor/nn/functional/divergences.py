@@ -12,7 +12,7 @@ from ctensor.nn.functional._reduction import chosen, loss, reduced
 from ctensor.ops import cat, logaddexp, stack, xlogy
 from ctensor.ops._requirements import may_be_any, require_now
 from ctensor.ops._types import Operand
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import floating, narrowed, roomy, widened
 from ctensor.ops.ranges import positions
 
 __all__ = ["ctc_loss", "gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
@@ -35,12 +35,11 @@ def kl_div(
             "reduction='mean' divides by every element: the divergence of a row is 'batchmean'"
         )
         warnings.warn(message, stacklevel=2)
-    losses = (
-        target.exp() * (target - input) if log_target else xlogy(target, target) - target * input
-    )
+    log_q, p = roomy(input), roomy(target)
+    losses = p.exp() * (p - log_q) if log_target else xlogy(p, p) - p * log_q
     if reduction == "batchmean":
-        return losses.sum() / (input.size(0) if input.ndim else 1)
-    return reduced(losses, reduction)
+        return narrowed(losses.sum() / (input.size(0) if input.ndim else 1), input, target)
+    return narrowed(reduced(losses, reduction), input, target)
 
 
 @loss
@@ -50,12 +49,13 @@ def poisson_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:  # fmt: skip
     """Minus the log-probability of a count. `full` adds Stirling's estimate of `log(target!)`."""
-    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    rate, count = roomy(input), roomy(target)
+    losses = rate.exp() - count * rate if log_input else rate - count * (rate + eps).log()
     if full:
-        count = target.masked_fill(target <= 1, 1)
+        count = count.masked_fill(target <= 1, 1)
         stirling = count * count.log() - count + (2 * math.pi * count).log() / 2
         losses = losses + stirling.masked_fill(target <= 1, 0)
-    return reduced(losses, chosen(size_average, reduce, reduction))
+    return narrowed(reduced(losses, chosen(size_average, reduce, reduction)), input, target)
 
 
 @loss
@@ -67,7 +67,9 @@ def gaussian_nll_loss(
 
     A negative `var` is refused on the CPU. A GPU is not waited for, so there the loss is NaN.
     """
-    var = var if isinstance(var, Tensor) else input.new_full((1,) * input.ndim, float(var))
+    operands = [x for x in (input, target, var) if isinstance(x, Tensor)]
+    error = floating(roomy(input) - roomy(target))
+    var = widened(var) if isinstance(var, Tensor) else error.new_full((1,) * input.ndim, float(var))
     if var.ndim < input.ndim and var.shape == input.shape[:-1]:
         var = var.unsqueeze(-1)
     if var.ndim != input.ndim or any(var.size(i) not in (1, n) for i, n in enumerate(input.shape)):
@@ -79,8 +81,9 @@ def gaussian_nll_loss(
         require_now(~is_negative, "var has negative entries", ValueError)
     # The gradient passes through the floor, so that a variance under it can still grow.
     var = var.detach().clamp_min(eps).masked_fill(is_negative, math.nan) + (var - var.detach())
-    losses = (var.log() + (input - target).square() / var) / 2
-    return reduced(losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
+    losses = (var.log() + error.square() / var) / 2
+    losses = losses + math.log(2 * math.pi) / 2 if full else losses
+    return narrowed(reduced(losses, reduction), *operands)
 
 
 def _listed(name: str, lengths: Lengths, count: int, most: int) -> list[int]:

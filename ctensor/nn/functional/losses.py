@@ -9,6 +9,7 @@ from ctensor._core import Tensor
 from ctensor.nn.functional._reduction import chosen, loss, reduced, weighted
 from ctensor.ops import classification, likelihoods
 from ctensor.ops._requirements import may_be_any, require_now
+from ctensor.ops.copies import narrowed, roomy
 from ctensor.ops.regression import huber, mean_squared_error
 
 __all__ = [
@@ -43,7 +44,10 @@ def mse_loss(
     reduction = chosen(size_average, reduce, reduction)
     if reduction == "mean" and weight is None:
         return mean_squared_error(input, target)
-    return reduced(weighted((input - target).square(), weight), reduction, weight)
+    losses = weighted((roomy(input) - roomy(target)).square(), weight)
+    return narrowed(
+        reduced(losses, reduction, weight), input, target, input if weight is None else weight
+    )
 
 
 @loss
@@ -53,7 +57,8 @@ def l1_loss(
 ) -> Tensor:  # fmt: skip
     """The absolute differences. With a `weight`, their mean is a weighted one."""
     _warn_of_broadcasting(input, target)
-    losses = weighted((input - target).abs(), weight)
+    errors = (input if input.is_floating_point() else roomy(input)) - target
+    losses = weighted(errors.abs(), weight)
     return reduced(losses, chosen(size_average, reduce, reduction), weight)
 
 

@@ -8,7 +8,7 @@ from ctensor._core import Tensor
 from ctensor.nn.functional._reduction import chosen, loss, reduced, weighted
 from ctensor.ops import minimum, pairwise_distance
 from ctensor.ops.activations import log_sigmoid
-from ctensor.ops.copies import widened
+from ctensor.ops.copies import floating, narrowed, roomy, widened
 from ctensor.ops.likelihoods import logistic_loss
 from ctensor.ops.ranges import positions
 
@@ -37,8 +37,10 @@ def margin_ranking_loss(
 ) -> Tensor:  # fmt: skip
     """By how much `input1` fails to lead by `margin` where `target` is 1, or to trail where it is -1."""
     _require_one_rank(input1, input2, target)
-    losses = (float(margin) - target * (input1 - input2)).clamp_min(0)
-    return reduced(losses, chosen(size_average, reduce, reduction))
+    losses = (float(margin) - target * (roomy(input1) - roomy(input2))).clamp_min(0)
+    return narrowed(
+        reduced(losses, chosen(size_average, reduce, reduction)), input1, input2, target
+    )
 
 
 @loss
@@ -59,12 +61,11 @@ def cosine_embedding_loss(
     """One minus the cosine where `target` is 1, and the cosine's excess over `margin` where it is -1."""
     fits = target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
     _require(fits, "two vectors and a number, or a batch of each", input1, input2, target)
-    a, b = widened(input1), widened(input2)
+    a, b = widened(floating(input1)), widened(floating(input2))
     lengths = (((a * a).sum(-1) + 1e-12) * ((b * b).sum(-1) + 1e-12)).sqrt()
     cosine = (a * b).sum(-1) / lengths
     losses = (1 - cosine).where(target == 1, (cosine - margin).clamp_min(0).where(target == -1, 0))
-    result = reduced(losses, chosen(size_average, reduce, reduction))
-    return result if a is input1 or b is input2 else result.to(input1.dtype)
+    return narrowed(reduced(losses, chosen(size_average, reduce, reduction)), input1, input2)
 
 
 @loss
@@ -97,12 +98,13 @@ def multi_margin_loss(
     fits = input.ndim <= 2 and target.ndim < 2 and target.numel() == input.shape[:-1].numel()
     _require(fits, "one target for each row of scores", input, target)
     scores, right = input.reshape(target.numel(), input.shape[-1:].numel()), target.reshape(-1, 1)
-    shortfalls = (margin - scores.gather(1, right) + scores).relu()
+    shortfalls = (margin - widened(scores.gather(1, right)) + scores).relu()
     losses = (shortfalls.masked_fill(right == positions(scores.size(1), right), 0) ** p).mean(1)
     if weight is not None:
         _require(weight.shape == scores.shape[1:], "one weight for each class", input, weight)
         losses = losses * weight[right[:, 0]]
-    return reduced(losses.view(target.shape), chosen(size_average, reduce, reduction))
+    result = reduced(losses.view(target.shape), chosen(size_average, reduce, reduction))
+    return narrowed(result, input, input if weight is None else weight)
 
 
 @loss

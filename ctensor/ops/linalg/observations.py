@@ -9,7 +9,7 @@ from ctensor import dtypes
 from ctensor._capturing import opaque
 from ctensor._core import Tensor
 from ctensor.ops._requirements import require_now
-from ctensor.ops.copies import cat, floating, widened
+from ctensor.ops.copies import cat, floating, narrowed, widened
 from ctensor.ops.linalg._checks import check_matrices
 from ctensor.ops.shapes import broadcast_shapes
 
@@ -93,8 +93,8 @@ def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tenso
 
 
 def corrcoef(input: Tensor) -> Tensor:
-    covariances = cov(input, 1, None, None)
+    covariances = cov(widened(input), 1, None, None)
     if covariances.ndim == 0:
-        return covariances / covariances
+        return narrowed(covariances / covariances, input)
     deviations = covariances.diagonal().sqrt()
-    return (covariances / deviations.unsqueeze(1) / deviations).clamp(-1, 1)
+    return narrowed((covariances / deviations.unsqueeze(1) / deviations).clamp(-1, 1), input)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ctensor._core import Tensor
 from ctensor.ops._declare import INTERNAL, composite
 from ctensor.ops._types import Tensors
+from ctensor.ops.copies import narrowed, widened
 from ctensor.ops.linalg._checks import check_floating
 from ctensor.ops.ranges import positions
 
@@ -55,7 +56,7 @@ def linalg_vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
         raise RuntimeError(
             f"linalg.vecdot: x and y must have one dtype, not {x.dtype} and {y.dtype}"
         )
-    return (x * y).sum(dim)
+    return narrowed((widened(x) * widened(y)).sum(dim), x)
 
 
 @composite(forms=INTERNAL)
