@@ -17,7 +17,7 @@ To cast(From value) {
     if constexpr (IS_SAME<To, From>) return value;
     else if constexpr (IS_HALF<From>) return cast<To>(float(value));
     else if constexpr (IS_HALF<To>) return To(float(value));
-    else if constexpr (IS_SAME<To, bool>) return value != 0;
+    else if constexpr (IS_SAME<Wide<To>, bool>) return value != 0;
     else if constexpr (IS_FLOAT<To> || !IS_FLOAT<From>) return To(value);
     else if constexpr (IS_SAME<To, int64_t>) return truncate_or_lowest<int64_t>(value);
     else return To(truncate_or_lowest<int32_t>(value));
@@ -30,7 +30,7 @@ void assign(To& target, From value) { target = cast<To>(value); }
 template <class Visit>
 auto with_dtype(int dtype, void* data, Visit visit) {
     switch (dtype) {
-        case BOOL: return visit(static_cast<bool*>(data));
+        case BOOL: return visit(static_cast<Bool*>(data));
         case UINT8: return visit(static_cast<uint8_t*>(data));
         case INT8: return visit(static_cast<int8_t*>(data));
         case INT16: return visit(static_cast<int16_t*>(data));

@@ -9,6 +9,15 @@ namespace ctensor {
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xFFFFFFFF;
 
+// A bool in memory. Any byte but zero is true, whereas a compiler takes a `bool` to hold only 0 or 1.
+struct Bool {
+    uint8_t byte;
+
+    Bool() = default;
+    Bool(bool truth) : byte(truth) {}
+    operator bool() const { return byte != 0; }
+};
+
 template <class A, class B> inline constexpr bool IS_SAME = false;
 template <class A> inline constexpr bool IS_SAME<A, A> = true;
 template <class T> inline constexpr bool IS_HALF = IS_SAME<T, Float16> || IS_SAME<T, BFloat16>;
@@ -19,7 +28,7 @@ template <class A, class B> struct Choice<false, A, B> { using type = B; };
 template <bool FIRST, class A, class B> using Either = typename Choice<FIRST, A, B>::type;
 
 // The type in which arithmetic on a T is done.
-template <class T> using Wide = Either<IS_HALF<T>, float, T>;
+template <class T> using Wide = Either<IS_HALF<T>, float, Either<IS_SAME<T, Bool>, bool, T>>;
 
 template <class T> Wide<T> widen(T x) { return Wide<T>(x); }
 
@@ -48,7 +57,7 @@ struct Number {
 
     template <class T>
     T as() const {
-        if constexpr (IS_FLOAT<T> || IS_SAME<T, bool>) return T(Wide<T>(real));
+        if constexpr (IS_FLOAT<T> || IS_SAME<Wide<T>, bool>) return T(Wide<T>(real));
         else return T(integer);
     }
 };

@@ -3,7 +3,7 @@
 
 namespace ctensor::requirement {
 
-__global__ void require(const bool* holds, int64_t message, Fault* fault) {
+__global__ void require(const Bool* holds, int64_t message, Fault* fault) {
     if (!*holds) fault->report(BROKEN_REQUIREMENT, message);
 }
 

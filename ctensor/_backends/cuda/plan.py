@@ -22,7 +22,7 @@ INTEGERS = tuple(dtype for dtype in dtypes.ALL if dtype not in (*FLOATS, dtypes.
 EVERY_DTYPE = tuple(dtypes.ALL)
 
 C_TYPES = {
-    dtypes.bool: "bool",
+    dtypes.bool: "Bool",
     **{dtype: f"{dtype.name}_t" for dtype in INTEGERS},
     dtypes.float16: "Float16",
     dtypes.bfloat16: "BFloat16",

@@ -81,9 +81,10 @@ def can_fault(kernel: str, dtype: DType) -> bool:
 def formula_of(kernel: str, dtype: DType, operands: Sequence[Operand]) -> str:
     """The C++ type that an elementwise kernel, or a copy, applies to these operands."""
     template = "Identity" if kernel == "copy" else _TEMPLATES[kernel, dtype]
+    c_type = "bool" if dtype is dtypes.bool else C_TYPES[dtype]
     if template == "Pow" and operands[2].numel == 1:
-        return f"elementwise::PowOfOneExponent<{C_TYPES[dtype]}>"
-    formula = f"formulas::{template}<{C_TYPES[dtype]}>"
+        return f"elementwise::PowOfOneExponent<{c_type}>"
+    formula = f"formulas::{template}<{c_type}>"
     return f"elementwise::IntegerDivision<{formula}>" if can_fault(kernel, dtype) else formula
 
 
