@@ -3,8 +3,8 @@
 // A team of threads along y scans one span of one line, a tile at a time. Teams for neighbouring columns
 // lie along x, so that they share their loads, and teams for different slabs along z. If a line has several
 // spans, a first launch finds the total of each, and in the second each starts from those before it.
-#include "common.cuh"
 #include "formulas_scans.hpp"
+#include "scaled_scans.cuh"
 
 namespace ctensor::scan {
 

@@ -24,7 +24,7 @@ from ctensor._backends.cuda.planners.teams import WARP, power_of_two_from
 # These two are as in scan.cu.
 THREADS, ITEMS = 256, 8
 MAX_BLOCK_DEPTH = 64
-LARGEST_STATE_BYTES = 16
+LARGEST_STATE_BYTES = 24
 BLOCKS_PER_MULTIPROCESSOR = 8
 # A shorter line is over before a second launch would have begun.
 FEWEST_TILES_TO_CUT = 8
@@ -58,9 +58,10 @@ def _plan_scan(state: str, request: Request) -> list[Launch]:
 
 for _kernel, _state, _dtypes in (
     ("cumsum", "Sum", FLOATS + INTEGERS),
-    ("cumprod", "Product", FLOATS + INTEGERS),
+    ("cumprod", "Product", INTEGERS),
+    ("cumprod", "ScaledProduct", FLOATS),
     ("logcumsumexp", "LogSumExp", FLOATS),
-    ("recurrence", "Recurrence", FLOATS),
+    ("recurrence", "ScaledRecurrence", FLOATS),
     ("running_argmax", "ArgMax", EVERY_DTYPE),
     ("running_argmin", "ArgMin", EVERY_DTYPE),
 ):
