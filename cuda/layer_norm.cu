@@ -38,11 +38,12 @@ __global__ void __launch_bounds__(NORM_THREADS) forward(
     Moments<Real> moments = {};
     Team::each(input, length, [&](auto stretch) {
         auto elements = stretch.read(input, along);
-        moments = moments + Moments<Real>::of(stretch, [&](int i) { return elements(0, i); });
+        auto element = [&](int i) { return elements(0, i); };
+        moments = moments + (matrix.centred ? Moments<Real>::of(stretch, element)
+                                            : Moments<Real>::about(0, stretch, element));
     });
     moments = Team::merge(moments, Plus());
-    Real mean = matrix.centred ? moments.mean : 0, rest = moments.mean - mean;
-    Real scale = 1 / sqrt(moments.squares / moments.count + rest * rest + Real(eps));
+    Real mean = moments.mean, scale = 1 / sqrt(moments.squares / moments.count + Real(eps));
     if (exists && Team::is_leader()) {
         statistics[row] = mean;
         statistics[matrix.rows + row] = scale;

@@ -12,13 +12,18 @@ template <class Real>
 struct Moments {
     Real count, mean, squares;
 
+    template <class Stretch, class Element>
+    static Moments about(Real mean, Stretch stretch, Element element) {
+        auto square = [&](int i) { return (element(i) - mean) * (element(i) - mean); };
+        return {Real(stretch.size()), mean, stretch.fold(square, Plus())};
+    }
+
     // Measuring from the first element makes the mean of equal elements exact.
     template <class Stretch, class Element>
     static Moments of(Stretch stretch, Element element) {
         Real count = stretch.size(), first = element(0);
         Real mean = first + stretch.fold([&](int i) { return element(i) - first; }, Plus()) / count;
-        auto square = [&](int i) { return (element(i) - mean) * (element(i) - mean); };
-        return {count, mean, stretch.fold(square, Plus())};
+        return about(mean, stretch, element);
     }
 
     Moments operator+(Moments other) const {
