@@ -1,5 +1,7 @@
 """Every dense op on CUDA, on the samples in op_samples."""
 
+import math
+
 import pytest
 from op_samples.arguments import FLOATS, LAYOUTS, find
 from op_samples.derivatives import gradients, random_like
@@ -47,6 +49,25 @@ def test_values_on_a_device_that_is_not_current(entry):
         pytest.skip("there is only one device")
     for sample in entry.samples(["float32"]):
         check_values(sample.on("cuda:1"))
+
+
+def with_first_element(sample, value):
+    """The outputs once the first floating-point tensor starts with `value`. A refusal has none."""
+    inputs = sample.inputs(ct)
+    inputs[0].view(-1)[:1] = value
+    try:
+        return plain(sample.run(ct, inputs))
+    except RuntimeError:
+        return []
+
+
+# Only the CPU refuses a probability that is out of range.
+@each(lambda entry: "float32" in entry.dtypes and str(entry) != "binary_cross_entropy")
+def test_special_values(entry):
+    for sample in entry.samples(["float32"])[:1]:
+        for value in (math.inf, -math.inf, math.nan, -0.0) if sample.inputs(ct) else ():
+            found = with_first_element(sample.on("cuda"), value)
+            assert_same(found, with_first_element(sample, value), 1e-4)
 
 
 @each(lambda entry: any(map(in_place_forms, entry.samples(["int64", "float32"]))))
