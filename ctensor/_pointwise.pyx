@@ -157,14 +157,17 @@ cdef class Pointwise(Op):
         return default_code() if self.promotion == TO_FLOAT and not is_floating(code) else code
 
     cdef int integer_code(self, int code, Arguments* args) except -1:
-        """The dtype to compute in, so that `bytes < 300` does not become `bytes < 44`."""
+        """The dtype to compute in, so that `bytes < 300` does not become `bytes < 44`.
+
+        A wider 0-d tensor counts whatever it holds now, since a compiled step replays this choice.
+        """
         cdef int wide = code
         if self.check_integers is not None:
             self.check_integers(*tuple_of(args.items, args.count))
         for i in range(args.count):
             value = <object>args.items[i]
             if isinstance(value, Tensor):
-                if self.promotion == PREDICATE:
+                if self.promotion != FIRST:
                     wide = PROMOTED[wide][(<Tensor>value).code]
             elif isinstance(value, float):
                 if self.promotion != FIRST:

@@ -149,3 +149,20 @@ def test_a_wider_operand_decides_the_dtype_unless_it_has_no_dims():
 def test_hardtanh_refuses_a_bound_that_bytes_cannot_hold():
     with pytest.raises(RuntimeError, match="negative bound"):
         F.hardtanh(ct.zeros(2, dtype=ct.uint8))
+
+
+@pytest.mark.parametrize("dtype", [ct.uint8, ct.int8, ct.int16, ct.int32])
+@pytest.mark.parametrize(
+    "name", ["minimum", "clamp_max", "floor_divide", "remainder", "fmod", "gcd"]
+)
+def test_a_wider_tensor_without_dims_keeps_its_value(name, dtype):
+    small, large = ct.tensor([1, 7, 45, 100], dtype=dtype), ct.tensor(2**32 + 44)
+    result = getattr(ct, name)(small, large)
+    assert result.dtype is dtype
+    assert result.tolist() == getattr(ct, name)(small.long(), large).tolist()
+
+
+def test_integer_bilinear_keeps_its_dtype():
+    ones = ct.ones(1, 2, dtype=ct.int32)
+    result = ct.bilinear(ones, ones, ct.ones(1, 2, 2, dtype=ct.int32))
+    assert result.dtype is ct.int32 and result.tolist() == [[4]]
