@@ -162,6 +162,11 @@ def test_a_wider_tensor_without_dims_keeps_its_value(name, dtype):
     assert result.tolist() == getattr(ct, name)(small.long(), large).tolist()
 
 
+@pytest.mark.parametrize("function", [F.pairwise_distance, F.poisson_nll_loss])
+def test_a_first_operand_without_dims_does_not_choose_the_dtype(function):
+    assert function(ct.ones(()), ct.ones(3, dtype=ct.float16)).dtype is ct.float16
+
+
 def test_integer_bilinear_keeps_its_dtype():
     ones = ct.ones(1, 2, dtype=ct.int32)
     result = ct.bilinear(ones, ones, ct.ones(1, 2, 2, dtype=ct.int32))

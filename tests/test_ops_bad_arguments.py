@@ -161,6 +161,13 @@ def test_to_refuses_a_second_dtype_or_device():
     assert x.to(options, dtype=ct.float64).dtype is ct.float64
 
 
+def test_to_takes_two_spellings_of_one_dtype_or_device():
+    x = ct.ones(1)
+    assert x.to("cpu", device=ct.Device("cpu")) is x
+    assert x.to(x, device="cpu") is x
+    assert x.to(float, dtype=ct.float64).dtype is ct.float64
+
+
 @pytest.mark.parametrize("make", [ct.empty_strided, ct.ones(1).new_empty_strided])
 def test_given_strides_refuse_the_options_that_they_would_lose(make):
     out = ct.ones(2)

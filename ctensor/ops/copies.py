@@ -53,7 +53,8 @@ def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) ->
 
 
 def _given_once(name: str, earlier: Any, value: Any) -> Any:
-    if earlier is not None and value is not None and value != earlier:
+    parse: Any = dtypes.checked if name == "dtype" else as_device
+    if earlier is not None and value is not None and parse(value) != parse(earlier):
         raise TypeError(f"to() was given its {name} twice: {earlier} and {value}")
     return earlier if value is None else value
 
@@ -151,7 +152,7 @@ def roomy(input: Tensor) -> Tensor:
 
 def narrowed(result: Tensor, *operands: Tensor) -> Tensor:
     """A result found from `widened` operands, in the dtype that they would have given."""
-    if result.dtype is operands[0].dtype:
+    if result.dtype is operands[0].dtype and operands[0].ndim:
         return result
     floats = [x for x in operands if x.is_floating_point()]
     deciding = {x.dtype for x in floats if x.ndim} or {x.dtype for x in floats}
