@@ -75,6 +75,25 @@ def test_every_length(dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 7, 8, 15, 16, 17, 2051])
+def test_short_rows_gathered_or_not(rows, dtype):
+    for length, padding in itertools.product([3, 4, 14, 15, 16], [0, 1]):
+        x = ct.from_numpy(normal((rows, length + padding), dtype).round(1))[:, :length]
+        check_reductions(x, (1,), dtype)
+        check_positions(x)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_overlapping_windows_with_a_nan(dtype):
+    values = normal(50, dtype).round(1)
+    values[[20, 23]] = np.nan
+    x = ct.from_numpy(values)
+    for step in (1, 2, 10):
+        check_reductions(x.unfold(0, 10, step), (1,), dtype)
+        check_positions(x.unfold(0, 10, step))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 def test_every_set_of_dims(shape, layout, dtype):
@@ -285,7 +304,7 @@ def test_a_target_out_of_range_is_named(bad):
         ct.nn.functional.cross_entropy(logits, ct.from_numpy(np.array([0, bad])))
 
 
-@pytest.mark.parametrize("shape", [(300_000, 3), (700, 1100)], ids=str)
+@pytest.mark.parametrize("shape", [(300_000, 3), (30_000, 10), (700, 1100)], ids=str)
 def test_results_do_not_depend_on_the_number_of_threads(shape):
     x = ct.from_numpy(normal(shape, np.float32))
     target = ct.from_numpy(np.arange(shape[0]) % shape[1])

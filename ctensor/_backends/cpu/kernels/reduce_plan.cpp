@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t TASK_ELEMENTS = 1 << 16;
 constexpr int64_t PIECE_BLOCKS = 16;
 constexpr int64_t MIN_RUN = 4;          // a shorter run is not worth a vector of its own
+constexpr int64_t GATHER_LIMIT = 16;    // runs that are shorter and closer than this are gathered
 constexpr int64_t MIN_INNER_WORK = 32;  // below this, stepping the outer axes costs more than the work
 constexpr int64_t CACHED_BYTES = 1 << 14;
 constexpr int64_t STREAMS = 8;  // as many distant rows as prefetchers follow well
@@ -47,6 +48,11 @@ inline void move_longest_inward(Axes& list) {
     }
 }
 
+// Gathering a vector's worth of short runs that lie close costs less than merging the lanes of each.
+bool is_worth_gathering(const Axis& row, const Axis& run, int64_t lanes) {
+    return lanes > 1 && row.size >= lanes && row.stride && std::max(run.size, row.stride) < GATHER_LIMIT;
+}
+
 // Tiny reductions would notice the divisions.
 int64_t count_parts(int64_t total, int64_t part) { return total <= part ? 1 : ceil_div(total, part); }
 
@@ -81,7 +87,8 @@ ReductionPlan::ReductionPlan(const Operand& out, const Operand& input, const Red
         if (!reducer.needs_positions) move_longest_inward(reduced);
     }
 
-    across = row.size > 1 && (run.size < MIN_RUN || is_denser(row, run));
+    across = row.size > 1 && (run.size < MIN_RUN || is_denser(row, run) ||
+                              is_worth_gathering(row, run, reducer.lanes));
     is_dense = (across ? row : run).stride == 1;
     int64_t block_length = across ? rows_per_segment(run, reducer.item_size) : BLOCK_VECTORS * reducer.lanes;
     piece_length = std::min(length, PIECE_BLOCKS * std::min(block_length, run.size));
