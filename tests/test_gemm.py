@@ -70,7 +70,7 @@ def test_every_method_in_every_layout(rng, dtype, m, n, k):
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns"])
-@pytest.mark.parametrize("k", [5, 150])
+@pytest.mark.parametrize("k", [5, 15, 16, 31, 32, 33, 150])
 def test_every_edge_of_a_tile(rng, dtype, layout, k):
     a, b = matrix(rng, 14, k, dtype), matrix(rng, k, 209, dtype, layout)
     for m, n in itertools.product(range(1, 15), [*range(1, 19), 31, 32, 33, 48, 63, 64, 65, 209]):

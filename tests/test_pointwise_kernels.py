@@ -374,7 +374,18 @@ class TestLayouts:
             np.testing.assert_allclose(call(ct.exp, x), np.exp(x.astype("float64")), rtol=3e-7)
 
 
-@pytest.mark.parametrize("columns", [3, 8, 13, 40, 1100])
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("length", [2048, 2049, 2064, 4096, 4097, 4127, 4128, 4129])
+def test_a_long_row_gives_the_bits_of_short_ones(length, dtype):
+    """Rows of over 16 KiB have a loop of their own on AVX-512."""
+    a, b = np.random.default_rng(9).normal(0, 50, (2, length)).astype(dtype)
+    starts = range(0, length, 100)
+    for function in (ct.sub, lambda x, _: 3 - x, lambda x, y: F.gelu(x) * y.exp()):
+        pieces = [call(function, a[i : i + 100], b[i : i + 100]) for i in starts]
+        assert_identical(call(function, a, b), np.concatenate(pieces))
+
+
+@pytest.mark.parametrize("columns", [3, 8, 13, 40, 1100, 4200])
 def test_nothing_is_written_around_the_output(columns):
     whole = np.zeros((9, columns + 40), "float32")
     expected = whole.copy()

@@ -91,16 +91,27 @@ void transpose(Plane to, Plane from, int64_t rows, int64_t columns) {
         move_strided<Word>(to.from(square_rows, 0), from.from(square_rows, 0), rows - square_rows, columns);
 }
 
+template <class Word>
+void fetch_rows_early(const Plane& plane, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; row++) fetch_early(plane.row<Word>(row), columns);
+}
+
 // The columns of a wide matrix lie so far apart that they evict each other from the cache. So a patch is
 // first copied, in whole cache lines, to where they do not.
 template <class Word>
 __attribute__((noinline)) void transpose_in_patches(Plane to, Plane from, int64_t rows, int64_t columns) {
-    constexpr int64_t HEIGHT = 256 / sizeof(Word), WIDTH = 64, PADDED_HEIGHT = HEIGHT + 64 / sizeof(Word);
+    constexpr int64_t HEIGHT = 256 / sizeof(Word), WIDTH = 64, PADDED_HEIGHT = HEIGHT + CACHE_LINE<Word>;
     alignas(64) Word storage[WIDTH * PADDED_HEIGHT];
     const Plane patch = {reinterpret_cast<char*>(storage), 1, PADDED_HEIGHT, from.dtype};
     for (int64_t row = 0; row < rows; row += HEIGHT) {
         for (int64_t column = 0; column < columns; column += WIDTH) {
             int64_t height = std::min(HEIGHT, rows - row), width = std::min(WIDTH, columns - column);
+            // This patch's output and the next one's input. Narrow rows are adjacent, and need no help.
+            if (VECTORS_FILL_LINES && to.row_stride > WIDTH) {
+                const int64_t next = column + width, next_width = std::min(WIDTH, columns - next);
+                fetch_rows_early<Word>(to.from(row, column), height, width);
+                fetch_rows_early<Word>(flipped(from.from(row, next)), next_width, height);
+            }
             copy_rows<Word>(flipped(patch), flipped(from.from(row, column)), width, height);
             transpose<Word>(to.from(row, column), patch, height, width);
         }

@@ -110,9 +110,6 @@ void Runs::list_inputs(const Layout& layout, const Boxes::Part& part) {
 
 namespace {
 
-template <class T>
-constexpr int64_t CACHE_LINE = 64 / sizeof(T);
-
 // A box takes too little of each plane for the processor to see what is coming.
 template <class T>
 inline void prefetch(const T* first, int64_t count) {

@@ -95,9 +95,8 @@ class Arena {
 
     template <class T>
     void take(T*& part, int64_t count) {
-        constexpr int64_t CACHE_LINE = 64;
         if (memory) part = reinterpret_cast<T*>(memory + used);
-        used += round_up(count * sizeof(T), CACHE_LINE);
+        used += round_up(count * sizeof(T), CACHE_LINE<char>);
     }
 
   private:

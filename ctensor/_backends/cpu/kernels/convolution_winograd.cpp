@@ -107,7 +107,7 @@ class Task {
                                       weights.writer(row, column));
         };
         // Either way, the weight is read in the order in which it lies.
-        const int64_t columns_at_a_time = plan.transposes ? 64 / sizeof(T) : plan.depth;
+        const int64_t columns_at_a_time = plan.transposes ? CACHE_LINE<T> : plan.depth;
         for (int64_t left = 0; left < plan.depth; left += columns_at_a_time) {
             const int64_t right = std::min(plan.depth, left + columns_at_a_time);
             for (int64_t row = 0; row < count; row++) {

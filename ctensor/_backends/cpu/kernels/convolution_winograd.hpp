@@ -38,7 +38,7 @@ inline bool suits(const Geometry& geometry, int64_t least_channels, int64_t leas
 template <class T>
 struct Points {
     Points(int64_t rows, int64_t columns)
-        : row_pitch(round_up(columns, LANES<T>)), point_pitch(rows * row_pitch + 64 / sizeof(T)) {}
+        : row_pitch(round_up(columns, LANES<T>)), point_pitch(rows * row_pitch + CACHE_LINE<T>) {}
 
     int64_t size() const { return POINTS * point_pitch; }
     gemm::Matrix<T> operator[](int point) const { return {data + point * point_pitch, row_pitch, 1}; }

@@ -39,6 +39,10 @@ class VectorReader {
     // Padding with 1 keeps the unused lanes off the slow paths of log and of division.
     Vec<T> at(int64_t i, int64_t count) const { return repeats ? first : Lanes<T>(count).load(data + i, 1); }
 
+    void prefetch(int64_t i) const {
+        if (!repeats) __builtin_prefetch(data + i);
+    }
+
   private:
     const T* data;
     bool repeats;
@@ -63,9 +67,29 @@ class StridedReader {
     int64_t stride;
 };
 
+// Overlaps a long row's arithmetic with its memory traffic. Returns how many elements it has done.
 template <class Formula, class T, class... Reader>
+CTENSOR_INLINE int64_t start_long_row(T* out, int64_t count, Reader... inputs) {
+    constexpr int64_t LOOKAHEAD = 1024 / sizeof(T), LONG_ROW = 16 * LOOKAHEAD;
+    if (count <= LONG_ROW) return 0;
+    int64_t i = 0;
+    for (; i + LOOKAHEAD + 2 * LANES<T> <= count; i += 2 * LANES<T>) {
+        for (int64_t ahead : {i + LOOKAHEAD, i + LOOKAHEAD + LANES<T>}) {
+            __builtin_prefetch(out + ahead);
+            (inputs.prefetch(ahead), ...);
+        }
+        const Vec<T> first = Formula::apply(inputs.at(i)...);
+        const Vec<T> second = Formula::apply(inputs.at(i + LANES<T>)...);
+        store(out + i, first);
+        store(out + i + LANES<T>, second);
+    }
+    return i;
+}
+
+template <class Formula, bool PREFETCHES, class T, class... Reader>
 CTENSOR_INLINE void vector_row(T* out, int64_t count, Reader... inputs) {
     int64_t i = 0;
+    if constexpr (PREFETCHES) i = start_long_row<Formula>(out, count, inputs...);
     for (; i + LANES<T> <= count; i += LANES<T>) store(out + i, Formula::apply(inputs.at(i)...));
     if (i < count) Lanes<T>(count - i).store(out + i, Formula::apply(inputs.at(i, count - i)...));
 }
@@ -120,11 +144,13 @@ struct Elementwise<Formula, T, COST, Out(In...)> {
 
     template <class Reader, size_t... K>
     static CTENSOR_INLINE void run_rows(const Tile& tile, std::index_sequence<K...>) {
+        constexpr bool PREFETCHES =
+            VECTORS_FILL_LINES && COST != COSTLY && std::is_same_v<Reader, VectorReader<T>>;
         const Plane* inputs = tile.planes + 1;
         for (int64_t row = 0; row < tile.rows; row++) {
             auto* out = tile.planes[0].row<Stored<Out>>(row);
             if constexpr (ON_VECTORS)
-                vector_row<Formula<Vec<T>>>(out, tile.columns, Reader(inputs[K], row)...);
+                vector_row<Formula<Vec<T>>, PREFETCHES>(out, tile.columns, Reader(inputs[K], row)...);
             else
                 plain_row<Formula<T>>(out, tile.columns,
                                       ChunkReader<Stored<In>>(inputs[K], row, tile.columns)...);

@@ -142,7 +142,7 @@ class Grid {
 
   private:
     // What a rectangle spends on its inputs, as the extra columns or rows it could have computed instead.
-    static constexpr int64_t COLUMNS_TO_FETCH_A = 8, ROWS_TO_PACK_B = 16;
+    static constexpr int64_t COLUMNS_TO_FETCH_A = 8, ROWS_TO_PACK_B = VECTORS_FILL_LINES ? 32 : 16;
 
     int64_t rows = 1, columns = 1, across;
 };

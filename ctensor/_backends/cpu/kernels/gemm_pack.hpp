@@ -62,6 +62,23 @@ inline void transpose_block(const T* from, int64_t column_stride, T* to, int64_t
     for (int i = 0; i < ROWS; i++) lines[i].store_unaligned(to + i * row_stride);
 }
 
+// Packs a cache line's worth of contiguous columns. A wide panel's rows evict each other from the
+// first-level cache, so each line is written whole, a square at a time. The next columns are fetched.
+template <int64_t WIDTH, class T>
+void transpose_into_lines(Matrix<const T> from, int64_t depth, T* to) {
+    constexpr int64_t SIDE = CACHE_LINE<T>, BLOCK_COLUMNS = Shuffled<T>::size;
+    for (int64_t next = 0; next < depth; next += SIDE) {
+        const int64_t top = std::min(next, depth - SIDE);
+        for (int64_t column = 0; column < SIDE; column += BLOCK_COLUMNS) {
+            const T* source = from.data + column * from.column_stride;
+            for (int64_t i = 0; i < BLOCK_COLUMNS; i++) fetch_early(from.at(top, SIDE + column + i));
+            for (int64_t row = top; row < top + SIDE; row += TRANSPOSED_ROWS<T>) {
+                transpose_block(source + row, from.column_stride, to + row * WIDTH + column, WIDTH);
+            }
+        }
+    }
+}
+
 // Packs one panel of at most WIDTH columns, whatever its strides.
 template <int64_t WIDTH, class T>
 void pack_panel(Matrix<const T> from, int64_t depth, int64_t columns, T* to) {
@@ -78,6 +95,11 @@ void pack_panel(Matrix<const T> from, int64_t depth, int64_t columns, T* to) {
     if (columns < WIDTH) std::fill_n(to, depth * WIDTH, T(0));
     constexpr int64_t BLOCK_COLUMNS = Shuffled<T>::size;
     int64_t column = 0;
+    if (VECTORS_FILL_LINES && from.row_stride == 1 && depth >= 2 * CACHE_LINE<T>) {
+        for (; column + CACHE_LINE<T> <= columns; column += CACHE_LINE<T>) {
+            transpose_into_lines<WIDTH>(from.from(0, column), depth, to + column);
+        }
+    }
     if (from.row_stride == 1 && depth >= TRANSPOSED_ROWS<T>) {
         for (; column + BLOCK_COLUMNS <= columns; column += BLOCK_COLUMNS) {
             for (int64_t next = 0; next < depth; next += TRANSPOSED_ROWS<T>) {
@@ -104,6 +126,7 @@ void pack(Matrix<const T> from, int64_t depth, int64_t columns, T* to) {
             for (int64_t row = first; row < end; row++) {
                 const T* source = from.data + row * from.row_stride + column;
                 T* target = to + column * depth + row * WIDTH;
+                if (VECTORS_FILL_LINES) fetch_early(source + ROWS_AT_A_TIME * from.row_stride, WIDTH);
                 if constexpr (WIDTH % LANES<T> == 0) {
                     for (int64_t i = 0; i < WIDTH; i += LANES<T>) store(target + i, load(source + i));
                 } else {

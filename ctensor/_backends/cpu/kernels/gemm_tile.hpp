@@ -144,15 +144,15 @@ struct Strip {
 };
 
 // A deep tile takes long enough to hide the fetching of its output, and of its share of the rows of a
-// that the next strip will read.
+// that the next strip will read. Where vectors fill lines, both would stall the core, so a's are left out.
 template <class T, int ROWS, int VECTORS>
 [[gnu::always_inline]] inline void prefetch_for_tile(const Strip<T>& strip, int64_t column) {
-    constexpr int64_t CACHE_LINE = 64 / sizeof(T);
-    constexpr int READ = 0, WRITE = 1, SECOND_LEVEL = 2;
-    for (int64_t line = column; line < column + VECTORS * LANES<T>; line += CACHE_LINE) {
+    constexpr int WRITE = 1, SECOND_LEVEL = 2;
+    for (int64_t line = column; line < column + VECTORS * LANES<T>; line += CACHE_LINE<T>) {
         for (int i = 0; i < ROWS; i++) __builtin_prefetch(strip.output.out.at(i, line), WRITE, SECOND_LEVEL);
+        if constexpr (VECTORS_FILL_LINES) continue;
         for (int64_t term = line; term < strip.depth; term += strip.columns) {
-            for (int i = 0; i < ROWS; i++) __builtin_prefetch(strip.a.at(ROWS + i, term), READ, SECOND_LEVEL);
+            for (int i = 0; i < ROWS; i++) fetch_early(strip.a.at(ROWS + i, term));
         }
     }
 }
