@@ -110,12 +110,6 @@ void Runs::list_inputs(const Layout& layout, const Boxes::Part& part) {
 
 namespace {
 
-// A box takes too little of each plane for the processor to see what is coming.
-template <class T>
-inline void prefetch(const T* first, int64_t count) {
-    for (int64_t i = 0; i < count; i += CACHE_LINE<T>) __builtin_prefetch(first + i);
-}
-
 // Runs are short. So the last piece overlaps the one before it, in place of a loop over what is left.
 template <int64_t PIECE, class T>
 inline void copy_in_pieces(const T* from, T* to, int64_t count) {
@@ -165,11 +159,12 @@ inline void copy_every_other(const T* from, T* to, int64_t count, std::index_seq
 template <class T>
 void Runs::gather(const T* plain, int64_t plain_pitch, T* staged, int64_t staged_pitch,
                   int64_t planes) const {
+    // A box takes too little of each plane for the processor to see what is coming.
     const bool prefetches = planes > 1 && count > 0 && step <= 2 && runs->count * step > CACHE_LINE<T>;
     auto copy_with = [&](auto copy) {
         for (int64_t i = 0; i < planes; i++, plain += plain_pitch, staged += staged_pitch) {
             for (const Run& run : *this) {
-                if (prefetches) prefetch(plain + run.plain + plain_pitch, run.count * step);
+                if (prefetches) fetch_early<FIRST_LEVEL>(plain + run.plain + plain_pitch, run.count * step);
                 copy(plain + run.plain, staged + run.staged, run.count);
             }
         }
@@ -195,7 +190,7 @@ void Runs::scatter(const T* staged, int64_t staged_pitch, T* plain, int64_t plai
     auto copy_with = [&](auto copy) {
         for (int64_t i = 0; i < planes; i++, plain += plain_pitch, staged += staged_pitch) {
             for (const Run& run : *this) {
-                if (prefetches) prefetch(plain + run.plain + plain_pitch, run.count * step);
+                if (prefetches) fetch_early<FIRST_LEVEL>(plain + run.plain + plain_pitch, run.count * step);
                 copy(staged + run.staged, plain + run.plain, run.count);
             }
         }

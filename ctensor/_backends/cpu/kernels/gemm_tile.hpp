@@ -147,7 +147,7 @@ struct Strip {
 // that the next strip will read. Where vectors fill lines, both would stall the core, so a's are left out.
 template <class T, int ROWS, int VECTORS>
 [[gnu::always_inline]] inline void prefetch_for_tile(const Strip<T>& strip, int64_t column) {
-    constexpr int WRITE = 1, SECOND_LEVEL = 2;
+    constexpr int WRITE = 1;
     for (int64_t line = column; line < column + VECTORS * LANES<T>; line += CACHE_LINE<T>) {
         for (int i = 0; i < ROWS; i++) __builtin_prefetch(strip.output.out.at(i, line), WRITE, SECOND_LEVEL);
         if constexpr (VECTORS_FILL_LINES) continue;

@@ -56,11 +56,14 @@ constexpr int64_t CACHE_LINE = 64 / sizeof(T);
 // With vectors this wide, a loop outruns the processor's own prefetcher.
 constexpr bool VECTORS_FILL_LINES = LANES<float> == CACHE_LINE<float>;
 
-// Starts `count` elements on their way to the second-level cache. They need not exist.
-template <class T>
+// The values are the compiler's hints of locality.
+enum CacheLevel { SECOND_LEVEL = 2, FIRST_LEVEL = 3 };
+
+// Starts `count` elements on their way to a cache. They need not exist.
+template <CacheLevel LEVEL = SECOND_LEVEL, class T>
 CTENSOR_INLINE void fetch_early(const T* from, int64_t count = 1) {
-    constexpr int READ = 0, SECOND_LEVEL = 2;
-    for (int64_t i = 0; i < count; i += CACHE_LINE<T>) __builtin_prefetch(from + i, READ, SECOND_LEVEL);
+    constexpr int READ = 0;
+    for (int64_t i = 0; i < count; i += CACHE_LINE<T>) __builtin_prefetch(from + i, READ, LEVEL);
 }
 
 template <class T>
